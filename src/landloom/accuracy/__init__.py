@@ -1,0 +1,1 @@
+"""Scores, spatial folds, samples and area estimates."""
