@@ -1,0 +1,5 @@
+"""Run the command as `python -m landloom`."""
+
+from landloom.cli import main
+
+main()

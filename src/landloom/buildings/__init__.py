@@ -1,0 +1,1 @@
+"""Building use from footprints (Huang, Kieler & Sester 2013)."""

@@ -1,0 +1,51 @@
+"""The `landloom` command. Each subcommand's module loads only when it is called."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from landloom.errors import LandloomError
+
+COMMANDS = {
+    "demo": ("command", "Make two example maps, with no data and no network."),
+    "map": ("command", "Map the land use of regions from photos, footprints, images and other layers."),
+    "fetch": ("command", "Download photos, streets, footprints and imagery for a place."),
+    "photos": ("app", "Label ground photos."),
+    "buildings": ("app", "Label and measure building footprints."),
+    "image": ("app", "Classify, register and measure satellite images."),
+    "builtup": ("app", "Find built-up area in aerial images."),
+    "sample": ("command", "Draw a sample from which to measure a map's accuracy."),
+    "assess": ("command", "Score a map against reference labels."),
+    "draw": ("command", "Draw a result as a sheet or a page."),
+}
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("landloom")
+
+
+app = App(
+    name="landloom",
+    help="Make a land-use map from whatever evidence there is, and say how far to trust it.",
+    help_format="plaintext",
+    version=_version,
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+)
+for place, (name, (member, purpose)) in enumerate(COMMANDS.items()):
+    app.command(f"landloom.cli.{name}:{member}", name=name, help=purpose, sort_key=place)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command. A fault in the input ends with one message and status 2."""
+    # We spread the work ourselves; idle BLAS threads would spin on the same cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app(arguments, exit_on_error=False, print_error=False)
+    except (LandloomError, CycloptsError, OSError) as error:
+        print(f"landloom: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,57 @@
+"""What every command shares: its common flags, and how it prints."""
+
+import json
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from landloom.errors import listed
+from landloom.settings import Run, Settings
+from landloom.summary import Summary, plain
+
+# Annotate a `Settings` parameter with this to make a flag of each of its fields.
+FLAGS = Parameter(name="*", parse="^(?!path$)")  # the path is the command's argument
+RunFlags = Annotated[Run | None, Parameter(name="*", group="Running")]
+Json = Annotated[bool, Parameter(name="--json", help="Print the summary as JSON.", group="Running")]
+Output = Annotated[Path, Parameter(name=["--output", "-o"], help="Where to write the result.")]
+
+
+def given(*groups: Settings | None) -> dict[str, Any]:
+    """The flags that the user set, as keywords for a library function."""
+    return {key: getattr(group, key) for group in groups if group for key in group.model_fields_set}
+
+
+def report(summary: Summary, outputs: Iterable[Path] = (), *, as_json: bool = False) -> None:
+    """Print figures and the files written on stdout, and what needs attention on stderr."""
+    written = [str(path) for path in outputs]
+    if as_json:
+        print(json.dumps({**summary.to_dict(), "outputs": written}, indent=2))
+        return
+    _print_figures(plain(summary.figures))
+    for reason, items in summary.skipped.items():
+        print(f"Skipped {len(items):,} {reason}: {listed(items, 3)}", file=sys.stderr)
+    for note in summary.notes:
+        print(note, file=sys.stderr)
+    for path in written:
+        print(f"Wrote {path}")
+
+
+def _show(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+    return f"{value:,}" if type(value) is int else str(value)
+
+
+def _print_figures(figures: Mapping[str, Any]) -> None:
+    """Single values and flat groups of them. Anything deeper is for `--json` and the report."""
+    for key, value in figures.items():
+        name = key.replace("_", " ")
+        if isinstance(value, str | int | float):
+            print(f"{name}: {_show(value)}")
+        elif (
+            isinstance(value, dict) and value and not any(isinstance(v, dict | list) for v in value.values())
+        ):
+            print(f"{name}: {listed((f'{part} {_show(item)}' for part, item in value.items()), 20)}")

@@ -1,0 +1,1 @@
+"""Tiling, workers, networks, trees and the label field."""

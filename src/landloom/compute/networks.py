@@ -1,0 +1,53 @@
+"""ONNX Runtime sessions, on the CPU or a GPU."""
+
+import os
+import threading
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from landloom.errors import InputError
+
+_OPENING = threading.Lock()
+
+
+def runtime() -> Any:
+    """The `onnxruntime` module, imported with its reporting to Microsoft turned off."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    return onnxruntime
+
+
+def require_device(device: str) -> None:
+    """Refuse a GPU that ONNX Runtime cannot use, rather than fall back on the CPU in silence."""
+    if device == "cuda" and "CUDAExecutionProvider" not in runtime().get_available_providers():
+        raise InputError("--device cuda needs an NVIDIA GPU, and onnxruntime-gpu in place of onnxruntime.")
+
+
+def session(path: str | Path, device: str = "cpu") -> Any:
+    """The process's session for a network. It runs on its caller's thread, and threads may share it."""
+    if not Path(path).is_file():
+        raise InputError(f"The network {path} does not exist.")
+    with _OPENING:
+        return _open(str(path), Path(path).stat().st_mtime_ns, device)
+
+
+@lru_cache(maxsize=4)
+def _open(path: str, _modified: int, device: str) -> Any:
+    require_device(device)
+    ort = runtime()
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 3
+    provider = "CUDAExecutionProvider" if device == "cuda" else "CPUExecutionProvider"
+    try:
+        opened = ort.InferenceSession(path, options, providers=[provider])
+    except Exception as error:  # its exceptions share no base class
+        raise InputError(f"ONNX Runtime cannot load {path}: {error}") from None
+    if provider not in opened.get_providers():
+        raise InputError(
+            "--device cuda: ONNX Runtime could not start a GPU. Check the driver, CUDA and cuDNN."
+        )
+    return opened

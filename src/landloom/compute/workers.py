@@ -1,0 +1,86 @@
+"""Run one plain function over many pieces of work, on threads or on a Dask cluster."""
+
+import operator
+import pickle
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sized
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+from landloom.errors import InputError
+from landloom.progress import progress
+from landloom.settings import Run
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+CONNECT_S = 10
+
+
+def run_tasks(
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    run: Run,
+    *,
+    label: str = "",
+    total: int | None = None,
+) -> Iterator[Result]:
+    """Yield `function(item)` for each item, in order.
+
+    Only a few results wait at any time, so memory does not grow with the number of items. With a
+    scheduler, the function and the items are pickled, and a task whose worker dies runs again.
+    """
+    total = len(items) if isinstance(items, Sized) else total
+    with progress(label, total) as advance:
+        for result in _results(function, items, run):
+            advance(1)
+            yield result
+
+
+def _results(function: Callable[[Item], Result], items: Iterable[Item], run: Run) -> Iterator[Result]:
+    if run.scheduler is None and run.threads == 1:
+        yield from map(function, items)
+        return
+    pool = _threads(function, run.threads) if run.scheduler is None else _cluster(function, run.scheduler)
+    with pool as (submit, room):
+        waiting: deque[Any] = deque()
+        try:
+            for item in items:
+                waiting.append(submit(item))
+                if len(waiting) >= room:
+                    yield waiting.popleft().result()
+            while waiting:
+                yield waiting.popleft().result()
+        finally:
+            for future in waiting:
+                future.cancel()
+
+
+@contextmanager
+def _threads(function: Callable[[Any], Any], count: int) -> Iterator[tuple[Callable[[Any], Any], int]]:
+    with ThreadPoolExecutor(count) as pool:
+        yield lambda item: pool.submit(function, item), 2 * count
+
+
+@cache
+def _client(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("--scheduler needs Dask. Install landloom with its `scale` extra.") from None
+    try:
+        client = Client(address, timeout=CONNECT_S, set_as_default=False)
+        client.wait_for_workers(1, timeout=6 * CONNECT_S)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler with workers answers at {address}: {error}") from None
+    return client
+
+
+@contextmanager
+def _cluster(function: Callable[[Any], Any], address: str) -> Iterator[tuple[Callable[[Any], Any], int]]:
+    client = _client(address)
+    # The function may hold a model. As a task's result it is sent once, and outlives any one worker.
+    shared = client.submit(pickle.loads, pickle.dumps(function), pure=False)
+    room = 3 * max(2, sum(client.nthreads().values()))
+    yield lambda item: client.submit(operator.call, shared, item, pure=False), room

@@ -1,0 +1,1 @@
+"""Any other layer as evidence."""

@@ -1,0 +1,96 @@
+"""Labels as users type them, and tables of labels joined to the rows that they speak of."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from landloom.errors import InputError, listed
+from landloom.files.tables import find_column, require_column
+from landloom.files.vectors import read_rows
+from landloom.legend import label_key
+from landloom.settings import name_of
+from landloom.summary import Summary
+
+LABEL_COLUMNS = ("land_use", "label", "class", "use")
+THIN = 10  # a class with fewer examples is reported
+
+
+def as_text(values: pd.Series) -> pd.Series:
+    """Labels or ids as trimmed text, NA where empty. The number 101.0 is `101`; the text `0101` stays."""
+
+    def text(value: Any) -> str | None:
+        whole = isinstance(value, float | np.floating) and float(value).is_integer()
+        return " ".join(str(int(value) if whole else value).split()) or None
+
+    codes, distinct = pd.factorize(values)
+    words = np.array([*map(text, distinct), None], dtype=object)
+    return pd.Series(words[codes], index=values.index, name=values.name, dtype="str")
+
+
+def clean_labels(values: pd.Series, names: Iterable[str] = ()) -> pd.Series:
+    """One spelling for labels that differ in case or spaces: that in `names`, else the commonest."""
+    labels = as_text(values)
+    counts = labels.value_counts()
+    spelling = {label_key(name): name for name in names}
+    for label in sorted(counts.index, key=lambda label: (-counts[label], label.swapcase())):
+        spelling.setdefault(label_key(label), label)
+    return labels.map({label: spelling[label_key(label)] for label in counts.index}).astype("str")
+
+
+def report_thin(labels: pd.Series, summary: Summary, what: str = "examples") -> None:
+    """Name the classes that have only a handful of examples."""
+    counts = labels.value_counts()
+    if thin := [f"{name} ({count})" for name, count in counts[counts < THIN].items()]:
+        summary.note(f"Thin classes, with under {THIN} {what}: {listed(thin)}.")
+
+
+def join_labels(
+    rows: pd.DataFrame, table: pd.DataFrame, column: Any, id: str, name: str, summary: Summary
+) -> pd.Series:
+    """For each of `rows`, the label that `table` gives its id."""
+    ours = as_text(rows[require_column(rows, id, "The input")])
+    given = pd.DataFrame(
+        {"id": as_text(table[require_column(table, id, name)]), "label": clean_labels(table[column])}
+    )
+    given = given.dropna().drop_duplicates()
+    if (twice := given.id.duplicated()).any():
+        raise InputError(f"{name} gives different labels to one {id}: {listed(given.id[twice].unique())}.")
+    matched = given.id.isin(ours)
+    if len(given) and not matched.any():
+        raise InputError(
+            f"No {id} in {name} ({listed(given.id, 3)}) matches one in the input ({listed(ours.dropna(), 3)})."
+        )
+    summary.skip(f"labels whose {id} matches no row", given.id[~matched])
+    return ours.map(given.set_index("id").label).astype("str")
+
+
+def read_known(
+    rows: pd.DataFrame, known: Any, *, id: str | None, summary: Summary, names: Iterable[str] = ()
+) -> pd.Series:
+    """The known label of each row, or NA, numbered from 0.
+
+    `known` is None, a column of `rows`, a Series with a label for each row, or a table (or its path)
+    that `id` joins to them. With no `id`, the table's column `row` (counted from 1) or `id` does.
+    """
+    if known is None:
+        labels = pd.Series(None, index=rows.index, dtype="str")
+    elif isinstance(known, pd.Series):
+        labels = known if known.index.equals(rows.index) else known.reindex(rows.index)
+    elif isinstance(known, pd.DataFrame) or (known not in rows.columns and Path(known).suffix):
+        name, table = name_of(known, "The known labels"), read_rows(known)
+        if id is None and "row" in table.columns:  # as map.html writes it
+            rows, id = pd.DataFrame({"row": np.arange(len(rows)) + 1}), "row"
+        id = id or find_column(table, "id")
+        if id is None:
+            raise InputError(f"Say with --id which column joins {name} to the rows: {listed(table.columns)}.")
+        others = [column for column in table.columns if column not in (find_column(table, id), "geometry")]
+        column = others[0] if len(others) == 1 else find_column(table[others], *LABEL_COLUMNS)
+        if column is None:
+            raise InputError(f"{name} needs a column called one of {listed(LABEL_COLUMNS)}.")
+        labels = join_labels(rows, table, column, id, name, summary)
+    else:
+        labels = rows[require_column(rows, str(known), "The input")]
+    return clean_labels(labels, names).reset_index(drop=True)

@@ -1,0 +1,142 @@
+"""Tables as people and spreadsheets save them."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from landloom.errors import InputError, listed
+from landloom.files.output import atomic
+
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
+MAX_BYTES = 1 << 30
+LONGITUDE = ("lon", "longitude", "lng", "long", "gps_longitude", "x")
+LATITUDE = ("lat", "latitude", "gps_latitude", "y")
+_FORMULA = r"[=+\-@\t\r]"
+_NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
+
+
+def read_table(path: str | Path) -> pd.DataFrame:
+    """Read delimited text. Every cell stays text, so that codes keep their zeros; empty cells are NA."""
+    from charset_normalizer import from_path
+
+    path = Path(path)
+    if not path.is_file():
+        raise InputError(f"{path} does not exist.")
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_BYTES >> 30} GB for a text table. Split it.")
+    decoded = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    if decoded is None:
+        raise InputError(f"{path} is not readable text. Save it as CSV in UTF-8.")
+    try:
+        header, rows = _split(str(decoded).lstrip("\ufeff"), path)
+    except csv.Error as error:
+        raise InputError(f"{path} is not a readable table: {error}. Check its quotation marks.") from None
+    table = pd.DataFrame(rows, columns=header, dtype="str")
+    for name in header:
+        cells = table[name].str.strip().str.replace(f"^'({_FORMULA})", r"\1", regex=True)
+        table[name] = cells.mask(cells == "")
+    return table
+
+
+def _rows(text: str, delimiter: str, *, strict: bool = False) -> Iterable[list[str]]:
+    lines = io.StringIO(text, newline="")
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    return (row for row in reader if "".join(row).strip())
+
+
+def _header_of(sample: list[list[str]]) -> tuple[int, int]:
+    """The header's place among the first rows, and how many rows bear it out."""
+    if not sample:
+        return 0, 0
+    widths = Counter(len(row) for row in sample)
+    usual = max(widths, key=lambda width: (widths[width], width))
+    filled = [sum(bool(cell.strip()) for cell in row) for row in sample]
+    # A title fills one cell, even where a spreadsheet has padded it to the table's width.
+    least = min(2, usual, max(filled))
+    start = next((i for i, row in enumerate(sample) if len(row) >= usual and filled[i] >= least), 0)
+    named = not any(re.fullmatch(r"-?\d+\.?\d*", cell) for cell in sample[start][:2])
+    return start, (widths[usual] + named) * (usual > 1)
+
+
+def _split(text: str, path: Path) -> tuple[list[str], list[list[str]]]:
+    head = re.sub(r"\Asep=.\r?\n", "", text[:200_000])
+    found = {mark: _header_of(list(islice(_rows(head, mark), 200))) for mark in "\t;,|"}
+    delimiter = max(found, key=lambda mark: found[mark][1])
+    start, support = found[delimiter]
+    body = head + text[200_000:]
+    rows = list(_rows(body, delimiter if support else "\x1f", strict=body.count('"') % 2 == 1))[start:]
+    if not rows:
+        raise InputError(f"{path} is empty.")
+    header = [name.strip() for name in rows.pop(0)]
+    width = len(header)
+    for number, row in enumerate(rows, 1):
+        if len(row) != width:
+            if "".join(row[width:]).strip():
+                raise InputError(
+                    f"{path}: row {number} has {len(row)} cells under {width} headings. "
+                    f"Put quotation marks round cells that hold {delimiter!r}."
+                )
+            row[:] = row[:width] + [""] * (width - len(row))
+    used = [i for i, name in enumerate(header) if name or any(row[i].strip() for row in rows)]
+    names = [header[i] or f"column_{i + 1}" for i in used]
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"{path} has more than one column called {listed(twice)}. Rename one.")
+    return names, rows if len(used) == width else [[row[i] for i in used] for row in rows]
+
+
+def find_column(table: pd.DataFrame, *names: str) -> Any:
+    """The first of `names` that the table has, whatever its case, spacing or unit in brackets; or None."""
+
+    def key(name: object) -> str:
+        return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", str(name).casefold())
+
+    columns = {key(column): column for column in reversed(table.columns)}
+    for name in names:
+        if name in table.columns or key(name) in columns:
+            return name if name in table.columns else columns[key(name)]
+    return None
+
+
+def require_column(table: pd.DataFrame, name: str, where: str) -> Any:
+    """As `find_column`, but a missing column is an error that lists those there are."""
+    if (found := find_column(table, name)) is None:
+        raise InputError(f"{where} has no column {name!r}. It has {listed(table.columns, 30)}.")
+    return found
+
+
+def to_numbers(column: pd.Series, where: str) -> pd.Series:
+    """Read a column of coordinates or small measures, with a decimal point or comma."""
+    if pd.api.types.is_numeric_dtype(column):
+        return column.astype(float)
+    text = column.astype("str").str.strip().str.removesuffix("°").str.replace("\u2212", "-")
+    text = text.mask(text.str.lower().isin(_NO_VALUE))
+    numbers = pd.to_numeric(text.str.replace(",", "."), errors="coerce").astype(float)
+    if (bad := numbers.isna() & text.notna()).any():
+        row = int(bad.to_numpy().argmax())
+        raise InputError(
+            f"{where}: {column.name} in row {row + 1} is {column.iloc[row]!r}. Write a plain decimal number."
+        )
+    return numbers
+
+
+def write_table(table: pd.DataFrame, path: str | Path) -> None:
+    """Write CSV in which no cell is a formula to a spreadsheet. `read_table` undoes the guard."""
+
+    def guard(cells: pd.Series) -> pd.Series:
+        if pd.api.types.is_numeric_dtype(cells):
+            return cells
+        text = cells.astype("str")
+        risky = text.str.match(_FORMULA) & ~text.str.fullmatch(r"[+-]?[\d.,]+([eE][+-]?\d+)?")
+        return text.mask(risky, "'" + text)
+
+    safe = pd.DataFrame({name: guard(table[name]) for name in table.columns})
+    safe.columns = guard(pd.Series(table.columns, dtype="str"))
+    with atomic(path) as draft:
+        safe.to_csv(draft, index=False, sep="\t" if draft.suffix == ".tsv" else ",")

@@ -1,0 +1,1 @@
+"""Land use from multispectral images (Wang et al.)."""

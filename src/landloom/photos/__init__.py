@@ -1,0 +1,1 @@
+"""Land use from geotagged ground photos (Zhu & Newsam 2015)."""

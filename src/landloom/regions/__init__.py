@@ -1,0 +1,1 @@
+"""Blocks from streets, neighbours and statistics by region."""
