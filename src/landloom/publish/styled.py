@@ -1,0 +1,141 @@
+"""Labelled layers that open styled in QGIS, and carry what `draw` needs to draw them again."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+import geopandas as gpd
+import pandas as pd
+import pyogrio
+import shapely
+
+from landloom.evidence import with_columns
+from landloom.files.output import atomic
+from landloom.files.vectors import write_layer, write_vector
+from landloom.legend import Legend, Words
+from landloom.publish.options import Scheme
+from landloom.publish.schemes import MapClass, map_classes
+from landloom.publish.wording import NO_EVIDENCE, accuracy_statement
+from landloom.settings import Settings
+from landloom.summary import Summary
+
+METADATA_KEY = "LANDLOOM"
+
+
+class Caption(Settings):
+    """What is said about a map, beside its shapes. A GeoPackage keeps it as layer metadata."""
+
+    format: Literal[1] = 1
+    legend: Legend
+    title: str | None = None
+    scheme: Scheme | None = None
+    statement: str = ""
+    credits: Words = ()
+    id: str | None = None
+
+
+def caption_of(legend: Legend, summary: Summary, **more: Any) -> Caption:
+    """The caption of a run's result."""
+    statement = accuracy_statement(summary.figures)
+    return Caption(**{"legend": legend, "statement": statement, "credits": tuple(summary.credits), **more})
+
+
+def write_labelled(
+    table: Any,
+    path: str | Path,
+    legend: Legend,
+    summary: Summary,
+    *,
+    layer: str = "regions",
+    scheme: Scheme | None = None,
+) -> None:
+    """Write labelled rows in the format that the name ends in, whole or not at all."""
+    caption = caption_of(legend, summary, scheme=scheme)
+    if Path(path).suffix.lower() == ".gpkg" and isinstance(table, gpd.GeoDataFrame):
+        with atomic(path) as draft:
+            write_geopackage(table, draft, caption, layer=layer)
+    else:
+        write_vector(with_codes(table, caption), path, layer=layer)
+
+
+def with_codes(table: Any, caption: Caption, column: str = "label") -> Any:
+    """The table with its labels' codes in a column named for the scheme, if there is one."""
+    if caption.scheme is None:
+        return table
+    codes = {entry.name: entry.code for entry in map_classes(caption.legend, caption.scheme)}
+    coded = table[column].map(codes).astype("str")
+    if caption.scheme in table and table[caption.scheme].astype("str").equals(coded):
+        return table
+    return with_columns(table, pd.DataFrame({caption.scheme: coded}))
+
+
+def write_geopackage(
+    table: Any,
+    path: Path,
+    caption: Caption,
+    *,
+    layer: str = "regions",
+    column: str = "label",
+    layers: Mapping[str, Any] | None = None,
+) -> None:
+    """Write the labelled layer first, then any others, then their styles. For use inside `atomic`."""
+    unused = {"legend": {"classes": {"__all__": {"scenes", "keywords", "means"}}}}
+    stored = json.dumps(caption.model_dump(exclude=unused))
+    write_layer(with_codes(table, caption, column), path, layer, {METADATA_KEY: stored})
+    classes = map_classes(caption.legend, caption.scheme)
+    styles = [_style_row(path, layer, _qml(table, classes, column))]
+    for name, rows in (layers or {}).items():
+        write_layer(rows, path, name)
+    write_layer(pd.DataFrame(styles), path, "layer_styles")
+
+
+def read_caption(path: Path, layer: str) -> Caption | None:
+    """The caption that `write_geopackage` stored with a layer, if it has one."""
+    stored = (pyogrio.read_info(path, layer=layer)["layer_metadata"] or {}).get(METADATA_KEY)
+    return Caption.parse(json.loads(stored), where=f"The legend stored in {path}") if stored else None
+
+
+def _style_row(path: Path, layer: str, qml: str) -> dict[str, Any]:
+    """A row of `layer_styles`, the table in which QGIS looks for a layer's default style."""
+    return {
+        "f_table_catalog": "",
+        "f_table_schema": "",
+        "f_table_name": layer,
+        "f_geometry_column": pyogrio.read_info(path, layer=layer)["geometry_name"],
+        "styleName": "landloom",
+        "styleQML": qml,
+        "styleSLD": "",
+        "useAsDefault": True,
+        "description": "Land use",
+        "owner": "",
+        "ui": "",
+        "update_time": pd.Timestamp.now("UTC").floor("s"),
+    }
+
+
+def _qml(table: Any, classes: Sequence[MapClass], column: str) -> str:
+    points = shapely.get_dimensions(table.geometry.to_numpy()).max() == 0
+    root = Element("qgis", version="3.22.0", styleCategories="Symbology")
+    renderer = SubElement(root, "renderer-v2", type="categorizedSymbol", attr=column, enableorderby="1")
+    categories, symbols = SubElement(renderer, "categories"), SubElement(renderer, "symbols")
+    # QGIS gives the category with an empty value to every row that no other takes.
+    for number, entry in enumerate([*classes, MapClass("", NO_EVIDENCE, "#9aa0a6")]):
+        title = f"{entry.code} {entry.title}".strip()
+        SubElement(categories, "category", value=entry.name, label=title, symbol=str(number), render="true")
+        symbol = SubElement(symbols, "symbol", name=str(number), type="marker" if points else "fill")
+        part = SubElement(symbol, "layer", {"class": "SimpleMarker" if points else "SimpleFill"})
+        look = {
+            "color": ",".join(map(str, (*bytes.fromhex(entry.colour[1:]), 255))),
+            "style": "solid" if entry.name else "b_diagonal",
+            "outline_color": "29,35,41,110",
+            "outline_width": "0.06",
+            "outline_width_unit": "MM",
+        }
+        options = SubElement(part, "Option", type="Map")
+        for name, value in look.items():
+            SubElement(options, "Option", name=name, value=value, type="QString")
+    # Largest first, so that no shape is lost under one that overlaps it.
+    SubElement(SubElement(renderer, "orderby"), "orderByClause", asc="0").text = "area($geometry)"
+    return tostring(root, encoding="unicode")
