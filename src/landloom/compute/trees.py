@@ -1,0 +1,300 @@
+"""Tree ensembles as plain arrays, and the kernels that evaluate them.
+
+A model trained by LightGBM or scikit-learn is converted once. It can then be saved without
+pickle, and run without importing the library, with that library's result, missing values included.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+from numba import njit
+from numpy.typing import ArrayLike, NDArray
+
+from landloom.errors import InputError
+
+# Rows evaluated together: their features stay in the processor's cache while the trees pass by.
+_BLOCK = 512
+# Up to this many nodes, testing every split on all rows at once beats following each row's path.
+_SWEEP_NODES = 160
+
+
+@dataclass(frozen=True)
+class Trees:
+    """An ensemble of binary decision trees.
+
+    Nodes of all trees are stored end to end, each parent before its children.
+
+    Attributes
+    ----------
+    starts
+        First node of each tree, then the number of nodes.
+    feature, threshold
+        A row goes to the left child where its feature is at most the threshold. A leaf's
+        feature is -1.
+    missing_right
+        Whether NaN goes to the right child.
+    children
+        Shape (nodes, 2): the left and the right child.
+    values
+        Shape (nodes, width): what a leaf adds to the scores.
+    column
+        For each tree, the first of the `width` scores that it adds to.
+    link
+        How scores become results: ``softmax``, ``sigmoid``, ``mean`` or ``sum``.
+    feature_count
+        How many features a row has.
+    """
+
+    starts: NDArray[np.int32]
+    feature: NDArray[np.int32]
+    threshold: NDArray[np.float64]
+    missing_right: NDArray[np.bool_]
+    children: NDArray[np.int32]
+    values: NDArray[np.float64]
+    column: NDArray[np.int32]
+    link: str
+    feature_count: int
+
+    @classmethod
+    def from_lightgbm(cls, model: Any) -> Self:
+        """Convert a Booster or a fitted LGBM estimator, with numerical features only."""
+        text = getattr(model, "booster_", model).model_to_string().split("end of trees")[0]
+        header, *blocks = (
+            dict(line.split("=", 1) for line in block.splitlines() if "=" in line)
+            for block in text.split("\nTree=")
+        )
+        links = {"multiclass": "softmax", "binary": "sigmoid", "regression": "sum"}
+        return cls._join(
+            [_lightgbm_nodes(block) for block in blocks],
+            column=np.arange(len(blocks)) % int(header["num_tree_per_iteration"]),
+            link=links[header["objective"].split()[0]],
+            feature_count=int(header["max_feature_idx"]) + 1,
+        )
+
+    @classmethod
+    def from_sklearn(cls, model: Any) -> Self:
+        """Convert a fitted decision tree, random forest or extra-trees ensemble."""
+        trees = [estimator.tree_ for estimator in getattr(model, "estimators_", [model])]
+        nodes = [
+            (
+                np.maximum(tree.feature, -1),
+                tree.threshold,
+                tree.missing_go_to_left == 0,
+                np.column_stack([tree.children_left, tree.children_right]),
+                tree.value[:, 0],
+            )
+            for tree in trees
+        ]
+        return cls._join(nodes, np.zeros(len(trees)), "mean", int(model.n_features_in_))
+
+    def to_arrays(self, prefix: str = "") -> dict[str, NDArray[Any]]:
+        """Give the ensemble as named numeric arrays, for `files.models.save_model`."""
+        arrays = {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)}
+        arrays["link"] = np.array([_LINKS.index(self.link)])
+        return {prefix + name: np.atleast_1d(array) for name, array in arrays.items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], prefix: str = "") -> Self:
+        """Rebuild an ensemble from `to_arrays`, and refuse one that is damaged."""
+        try:
+            parts: dict[str, Any] = {f.name: arrays[prefix + f.name] for f in fields(cls)}
+            parts["link"] = _LINKS[parts["link"].item()]
+            parts["feature_count"] = int(parts["feature_count"].item())
+            trees = cls(**parts)
+            sound = trees._is_sound()
+        except (KeyError, IndexError, TypeError, ValueError):
+            sound = False
+        if not sound:
+            raise InputError("The trees in the model file are damaged. Train the model again.")
+        return trees
+
+    def predict(self, rows: ArrayLike) -> NDArray[np.float64]:
+        """Give class probabilities, or a regression's one column, for (rows, features)."""
+        return self.predict_planes(np.asarray(rows).T).T
+
+    def predict_planes(self, planes: NDArray[Any]) -> NDArray[np.float64]:
+        """Do as `predict`, from (features, rows) to (classes, rows), which saves two copies."""
+        scores = self.scores(planes)
+        if self.link == "mean":
+            scores /= len(self.column)
+        elif self.link == "sigmoid":
+            positive = 1 / (1 + np.exp(-scores))
+            scores = np.concatenate([1 - positive, positive])
+        elif self.link == "softmax":
+            scores -= scores.max(axis=0)
+            np.exp(scores, out=scores)
+            scores /= scores.sum(axis=0)
+        return scores
+
+    def scores(self, planes: NDArray[Any]) -> NDArray[np.float64]:
+        """Sum the leaves that each row reaches, from (features, rows) to (scores, rows)."""
+        if planes.ndim != 2 or len(planes) != self.feature_count:
+            raise ValueError(f"expected {self.feature_count} features, got shape {planes.shape}")
+        # scikit-learn rounds its input to single precision; LightGBM takes it as it comes.
+        single = self.link == "mean" or planes.dtype == np.float32
+        planes = np.ascontiguousarray(planes, np.float32 if single else np.float64)
+        threshold = round_down(self.threshold) if single else self.threshold
+        scores = np.zeros((self.column.max() + self.values.shape[1], planes.shape[1]))
+        kernel = _sweep if np.diff(self.starts).mean() <= _SWEEP_NODES else _walk
+        splits = (self.feature, threshold, self.missing_right, self.children)
+        kernel(planes, self.starts, *splits, self.values, self.column, scores)
+        return scores
+
+    @classmethod
+    def _join(
+        cls,
+        trees: Sequence[tuple[NDArray[Any], ...]],
+        column: NDArray[Any],
+        link: str,
+        feature_count: int,
+    ) -> Self:
+        feature, threshold, missing_right, children, values = map(np.concatenate, zip(*trees, strict=True))
+        sizes = [len(tree[0]) for tree in trees]
+        starts = np.cumsum([0, *sizes])
+        children = children + np.repeat(starts[:-1], sizes)[:, None]
+        return cls(
+            starts.astype(np.int32),
+            feature.astype(np.int32),
+            threshold,
+            missing_right,
+            children.astype(np.int32),
+            values,
+            column.astype(np.int32),
+            link,
+            feature_count,
+        )
+
+    def _is_sound(self) -> bool:
+        """Check every index, because the kernels do not."""
+        count, sizes = len(self.feature), np.diff(self.starts)
+        splits = np.flatnonzero(self.feature >= 0)
+        ends = np.repeat(self.starts[1:], sizes)
+        indices = (self.starts, self.feature, self.children, self.column)
+        return bool(
+            all(array.dtype == np.int32 for array in indices)
+            and self.starts[0] == 0
+            and sizes.min() > 0
+            and self.feature.shape == self.threshold.shape == self.missing_right.shape == ends.shape
+            and self.children.shape == (count, 2)
+            and self.values.ndim == 2
+            and len(self.values) == count
+            and self.column.shape == sizes.shape
+            and 0 <= self.column.min() <= self.column.max() < len(sizes)
+            and self.feature.max() < self.feature_count
+            and (self.children[splits] > splits[:, None]).all()
+            and (self.children[splits] < ends[splits, None]).all()
+        )
+
+
+_LINKS = ("softmax", "sigmoid", "mean", "sum")
+
+
+def round_down(thresholds: NDArray[np.float64]) -> NDArray[np.float32]:
+    """Round to single precision so that ``x <= threshold`` holds for the same float32 values."""
+    with np.errstate(over="ignore"):
+        nearest = thresholds.astype(np.float32)
+    return np.where(nearest > thresholds, np.nextafter(nearest, np.float32(-np.inf)), nearest)
+
+
+def _lightgbm_nodes(tree: dict[str, str]) -> tuple[NDArray[Any], ...]:
+    """Lay out one tree of LightGBM's text format: its splits, then its leaves."""
+
+    def numbers(key: str, dtype: type = int) -> NDArray[Any]:
+        return np.array(tree[key].split(), dtype)
+
+    kind, threshold = numbers("decision_type"), numbers("threshold", float)
+    leaves = numbers("leaf_value", float)
+    categorical, default_left, missing = kind & 1, kind & 2, kind >> 2
+    if categorical.any() or (missing == 1).any() or tree.get("is_linear") == "1":
+        raise ValueError("categorical features, zero_as_missing and linear trees are not supported")
+    # Where training saw no missing value, LightGBM reads NaN as zero.
+    missing_right = np.where(missing == 2, default_left == 0, threshold < 0)
+    children = np.column_stack([numbers("left_child"), numbers("right_child")])
+    children = np.where(children < 0, len(kind) + ~children, children)
+    return (
+        np.concatenate([numbers("split_feature"), np.full(len(leaves), -1)]),
+        np.concatenate([threshold, np.zeros(len(leaves))]),
+        np.concatenate([missing_right, np.zeros(len(leaves), bool)]),
+        np.concatenate([children, np.zeros((len(leaves), 2), int)]),
+        np.concatenate([np.zeros(len(kind)), leaves])[:, None],
+    )
+
+
+@njit(cache=True, nogil=True)
+def _sweep(
+    planes: NDArray[Any],
+    starts: NDArray[np.int32],
+    feature: NDArray[np.int32],
+    threshold: NDArray[Any],
+    missing_right: NDArray[np.bool_],
+    children: NDArray[np.int32],
+    values: NDArray[np.float64],
+    column: NDArray[np.int32],
+    scores: NDArray[np.float64],
+) -> None:
+    """Apply each split to a whole block of rows: loops without branches, which vectorise."""
+    at = np.empty(_BLOCK, np.uint32)
+    for first in range(0, planes.shape[1], _BLOCK):
+        count = min(_BLOCK, planes.shape[1] - first)
+        for tree in range(len(column)):
+            for i in range(count):
+                at[i] = starts[tree]
+            for node in range(starts[tree], starts[tree + 1]):
+                if feature[node] < 0:
+                    continue
+                x, limit = planes[feature[node]][first:], threshold[node]
+                here = np.uint32(node)
+                left, right = np.uint32(children[node, 0]), np.uint32(children[node, 1])
+                # Children come after their parent, so a maximum stands in for a masked store.
+                if missing_right[node]:
+                    for i in range(count):
+                        child = left if x[i] <= limit else right
+                        at[i] = max(at[i], child if at[i] == here else np.uint32(0))
+                else:
+                    for i in range(count):
+                        child = right if x[i] > limit else left
+                        at[i] = max(at[i], child if at[i] == here else np.uint32(0))
+            for k in range(values.shape[1]):
+                total = scores[column[tree] + k][first:]
+                for i in range(count):
+                    total[i] += values[at[i], k]
+
+
+@njit(cache=True, nogil=True)
+def _walk(
+    planes: NDArray[Any],
+    starts: NDArray[np.int32],
+    feature: NDArray[np.int32],
+    threshold: NDArray[Any],
+    missing_right: NDArray[np.bool_],
+    children: NDArray[np.int32],
+    values: NDArray[np.float64],
+    column: NDArray[np.int32],
+    scores: NDArray[np.float64],
+) -> None:
+    """Move a block of rows down each tree one level at a time, so that their loads overlap."""
+    at = np.empty(_BLOCK, np.uint32)
+    moving = np.empty(_BLOCK, np.uint32)
+    for first in range(0, planes.shape[1], _BLOCK):
+        count = min(_BLOCK, planes.shape[1] - first)
+        for tree in range(len(column)):
+            for i in range(count):
+                at[i], moving[i] = starts[tree], i
+            remaining = count if feature[starts[tree]] >= 0 else 0
+            while remaining:
+                kept = np.uint32(0)
+                for j in range(remaining):
+                    row = moving[j]
+                    node = at[row]
+                    x = planes[np.uint32(feature[node]), np.uint64(first + row)]
+                    right = (x > threshold[node]) | ((x != x) & missing_right[node])
+                    child = np.uint32(children[node, np.uint32(right)])
+                    at[row], moving[kept] = child, row
+                    kept += np.uint32(feature[child] >= 0)
+                remaining = int(kept)
+            for k in range(values.shape[1]):
+                total = scores[column[tree] + k][first:]
+                for i in range(count):
+                    total[i] += values[at[i], k]

@@ -1,0 +1,84 @@
+"""Where a raster's pixels lie on the ground."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from affine import Affine
+from numpy.typing import ArrayLike, NDArray
+from rasterio.crs import CRS
+from rasterio.warp import transform as transform_points
+from rasterio.windows import Window
+
+if TYPE_CHECKING:
+    from geopandas import GeoSeries
+
+Coordinates = tuple[NDArray[np.float64], NDArray[np.float64]]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A raster's CRS, its transform from (column, row) to (x, y), and its size.
+
+    Pixel coordinates count from the outer corner of the first pixel, whose centre is (0.5, 0.5).
+    """
+
+    crs: CRS
+    transform: Affine
+    width: int
+    height: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Rows and columns."""
+        return self.height, self.width
+
+    @property
+    def window(self) -> Window:
+        """The window that holds every pixel."""
+        return Window(0, 0, self.width, self.height)
+
+    @property
+    def bounds(self) -> tuple[float, float, float, float]:
+        """West, south, east and north, in the grid's CRS."""
+        x, y = self.to_map([0, 0, self.width, self.width], [0, self.height, 0, self.height])
+        return float(x.min()), float(y.min()), float(x.max()), float(y.max())
+
+    @property
+    def pixel_metres(self) -> tuple[float, float]:
+        """True width and height on the ground of the central pixel, whatever the CRS's units."""
+        x, y = self.to_map(self.width / 2 + np.array([0, 1, 0]), self.height / 2 + np.array([0, 0, 1]))
+        lon, lat = transform_points(self.crs, "EPSG:4326", x, y)
+        # Earth-centred coordinates have no seam at 180 degrees.
+        centre, across, down = np.transpose(transform_points("EPSG:4979", "EPSG:4978", lon, lat, [0, 0, 0]))
+        return float(np.linalg.norm(across - centre)), float(np.linalg.norm(down - centre))
+
+    def cut(self, window: Window) -> "Grid":
+        """Give the grid of a window, which may reach past this one."""
+        shift = Affine.translation(window.col_off, window.row_off)
+        return Grid(self.crs, self.transform @ shift, int(window.width), int(window.height))
+
+    def to_map(self, columns: ArrayLike, rows: ArrayLike) -> Coordinates:
+        """Turn pixel coordinates into x and y."""
+        return _apply(self.transform, columns, rows)
+
+    def to_pixels(self, x: ArrayLike, y: ArrayLike) -> Coordinates:
+        """Turn x and y, in the grid's CRS, into columns and rows."""
+        if self.crs.is_geographic:
+            # A grid may run past 180 degrees: use the turn of the globe that it lies on.
+            centre, _ = self.to_map(self.width / 2, self.height / 2)
+            x = x + 360 * np.round((centre - x) / 360)
+        return _apply(~self.transform, x, y)
+
+    def shapes_in_pixels(self, shapes: "GeoSeries") -> NDArray[Any]:
+        """Turn shapes in any CRS into shapes in pixel coordinates; None where they have none."""
+        import shapely
+
+        placed = shapes.to_crs(self.crs.to_wkt()).to_numpy()
+        placed = np.where(np.isfinite(shapely.bounds(placed)).all(axis=1), placed, np.array(None))
+        return np.asarray(shapely.transform(placed, lambda xy: np.column_stack(self.to_pixels(*xy.T))))
+
+
+def _apply(matrix: Affine, first: ArrayLike, second: ArrayLike) -> Coordinates:
+    u, v = np.asarray(first, np.float64), np.asarray(second, np.float64)
+    return matrix.a * u + matrix.b * v + matrix.c, matrix.d * u + matrix.e * v + matrix.f

@@ -1,0 +1,220 @@
+"""Statistics of a raster by region, each pixel weighted by the exact share of it that is covered."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import shapely
+from numba import njit
+from numpy.typing import NDArray
+from rasterio.windows import Window
+
+from landloom.compute.tiles import TILE_SIZE, plan_tiles
+from landloom.compute.workers import run_tasks
+from landloom.files.grids import Grid
+from landloom.files.rasters import Raster
+from landloom.settings import Run
+
+if TYPE_CHECKING:
+    from geopandas import GeoSeries
+
+Reader = Callable[[Window], NDArray[Any]]
+# Coverage below this is rounding error in the running sum.
+_TRACE = 1e-9
+
+
+@dataclass(frozen=True)
+class Zonal:
+    """Statistics as (regions, layers), in the regions' order.
+
+    Attributes
+    ----------
+    mean, std
+        NaN where a region covers no valid pixel.
+    pixels
+        The valid area in pixels, fractions included.
+    covered
+        That area as a share of the region's, from 0 to 1.
+    """
+
+    mean: NDArray[np.float64]
+    std: NDArray[np.float64]
+    pixels: NDArray[np.float64]
+    covered: NDArray[np.float64]
+
+
+def zonal_statistics(
+    regions: "GeoSeries",
+    grid: Grid,
+    read: Reader,
+    layers: int,
+    run: Run,
+    *,
+    tile_size: int = TILE_SIZE,
+    label: str = "Summing by region",
+) -> Zonal:
+    """Summarise layers by region, streaming only the tiles that regions touch.
+
+    Parameters
+    ----------
+    regions
+        Valid polygons in any CRS. They may overlap; missing ones get NaN.
+    read
+        Gives (layers, rows, columns) for a window of `grid`, NaN where there is no data:
+        `Raster.read`, or a picklable function that computes the layers.
+    """
+    shapes = grid.shapes_in_pixels(regions)
+    tasks = shapes_by_tile(shapes, grid, tile_size)
+    totals = np.zeros((3, len(shapes), layers))
+    items = [(window, shapes[members]) for window, members in tasks]
+    results = run_tasks(partial(_sum_tile, read), items, run, label=label)
+    for (_, members), sums in zip(tasks, results, strict=True):
+        totals[:, members] += sums
+    pixels, first, second = totals
+    with np.errstate(invalid="ignore", divide="ignore"):
+        mean = first / pixels
+        std = np.sqrt(np.maximum(second / pixels - mean**2, 0))
+        covered = np.nan_to_num(pixels / shapely.area(shapes)[:, None]).clip(0, 1)
+    return Zonal(mean, std, pixels, covered)
+
+
+def class_shares(regions: "GeoSeries", raster: Raster, codes: Sequence[int], run: Run) -> Zonal:
+    """Give, as `mean`, the share of each code among each region's valid pixels."""
+    read = partial(_read_indicators, raster, np.asarray(codes))
+    return zonal_statistics(regions, raster.grid, read, len(codes), run)
+
+
+def shapes_by_tile(
+    shapes: NDArray[Any], grid: Grid, size: int = TILE_SIZE
+) -> list[tuple[Window, NDArray[np.intp]]]:
+    """List the tiles that shapes in pixel coordinates touch, with the positions of those shapes."""
+    windows = [tile.window for tile in plan_tiles(grid.shape, size)]
+    corners = [(w.col_off, w.row_off, w.col_off + w.width, w.row_off + w.height) for w in windows]
+    tile, member = shapely.STRtree(shapes).query(shapely.box(*np.transpose(corners)), "intersects")
+    touched, starts = np.unique(tile, return_index=True)
+    groups = np.split(member, starts)[1:]
+    return [(windows[i], np.sort(group)) for i, group in zip(touched, groups, strict=True)]
+
+
+def coverage(
+    shapes: NDArray[Any], window: Window
+) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.float64]]:
+    """Find the pixels of a window that polygons in pixel coordinates cover.
+
+    Returns
+    -------
+    shape, pixel, share
+        One entry for each polygon and pixel that meet: the polygon's position, the pixel's
+        flat index in the window, and the share of the pixel that is covered.
+    """
+    parts, part_shape = shapely.get_parts(shapely.orient_polygons(shapes), return_index=True)
+    rings, ring_part = shapely.get_rings(parts, return_index=True)
+    points, ring = shapely.get_coordinates(rings, return_index=True)
+    points -= (window.col_off, window.row_off)
+    edges = np.flatnonzero(ring[:-1] == ring[1:])
+    starts = np.searchsorted(part_shape[ring_part[ring[edges]]], np.arange(len(shapes) + 1))
+
+    bounds = np.nan_to_num(shapely.bounds(shapes)).reshape(-1, 2, 2)
+    bounds -= (window.col_off, window.row_off)
+    size = (int(window.width), int(window.height))
+    low = np.floor(bounds[:, 0]).clip(0, size).astype(np.intp)
+    high = np.ceil(bounds[:, 1]).clip(0, size).astype(np.intp)
+    room = int((high - low).prod(axis=1).sum())
+    shape, pixel, share = np.empty(room, np.intp), np.empty(room, np.intp), np.empty(room)
+    cells = np.zeros((size[1], size[0] + 1))
+    count = _cover(points, edges, starts, low, high, cells, shape, pixel, share)
+    return shape[:count], pixel[:count], share[:count]
+
+
+def _read_indicators(raster: Raster, codes: NDArray[Any], window: Window) -> NDArray[np.float32]:
+    values = raster.read(window, [0])
+    return np.where(np.isnan(values), values, values == codes[:, None, None])
+
+
+def _sum_tile(read: Reader, task: tuple[Window, NDArray[Any]]) -> NDArray[np.float64]:
+    window, shapes = task
+    planes = np.ascontiguousarray(read(window), np.float32)
+    planes = planes.reshape(-1, int(window.height * window.width))
+    sums = np.zeros((3, len(shapes), len(planes)))
+    # Many large shapes on top of one another go in batches, to bound the memory of their pixels.
+    room = np.minimum(shapely.area(shapely.envelope(shapes)), planes.shape[1])
+    batches = np.cumsum(room) // (8 * planes.shape[1])
+    for batch in np.unique(batches):
+        members = np.flatnonzero(batches == batch)
+        shape, pixel, share = coverage(shapes[members], window)
+        _accumulate(planes, members[shape], pixel, share, sums)
+    return sums
+
+
+@njit(cache=True, nogil=True)
+def _accumulate(
+    planes: NDArray[np.float32],
+    shape: NDArray[np.intp],
+    pixel: NDArray[np.intp],
+    share: NDArray[np.float64],
+    sums: NDArray[np.float64],
+) -> None:
+    for i in range(len(shape)):
+        for layer in range(len(planes)):
+            value = planes[layer, pixel[i]]
+            if value == value:
+                sums[0, shape[i], layer] += share[i]
+                sums[1, shape[i], layer] += share[i] * value
+                sums[2, shape[i], layer] += share[i] * value * value
+
+
+@njit(cache=True, nogil=True)
+def _cover(
+    points: NDArray[np.float64],
+    edges: NDArray[np.intp],
+    starts: NDArray[np.intp],
+    low: NDArray[np.intp],
+    high: NDArray[np.intp],
+    cells: NDArray[np.float64],
+    shape: NDArray[np.intp],
+    pixel: NDArray[np.intp],
+    share: NDArray[np.float64],
+) -> int:
+    """Let each edge note how it changes coverage along a row; a running sum then gives it."""
+    count, width = 0, cells.shape[1] - 1
+    for s in range(len(low)):
+        west, top, east, bottom = low[s, 0], low[s, 1], high[s, 0], high[s, 1]
+        for e in range(starts[s], starts[s + 1]):
+            x0, y0 = points[edges[e], 0], points[edges[e], 1]
+            x1, y1 = points[edges[e] + 1, 0], points[edges[e] + 1, 1]
+            if y0 == y1:
+                continue
+            slope, sign = (x1 - x0) / (y1 - y0), 1.0 if y1 < y0 else -1.0
+            upper, lower = max(min(y0, y1), top), min(max(y0, y1), bottom)
+            for row in range(int(upper), int(np.ceil(lower)) if lower > upper else 0):
+                enter, leave = max(upper, row), min(lower, row + 1)
+                xa, xb = x0 + (enter - y0) * slope, x0 + (leave - y0) * slope
+                _mark(cells[row], min(xa, xb), max(xa, xb), sign * (leave - enter), west, east)
+        for row in range(top, bottom):
+            total = 0.0
+            for col in range(west, east):
+                total += cells[row, col]
+                cells[row, col] = 0.0
+                if total > _TRACE:
+                    shape[count], pixel[count], share[count] = s, row * width + col, total
+                    count += 1
+            cells[row, east] = 0.0
+    return count
+
+
+@njit(cache=True, nogil=True)
+def _mark(cells: NDArray[np.float64], xa: float, xb: float, height: float, west: int, east: int) -> None:
+    """Add a piece of an edge that runs from `xa` to `xb` within one row."""
+    if xb <= west:
+        cells[west] += height
+        return
+    if xa < west:
+        cells[west] += height * (west - xa) / (xb - xa)
+    for col in range(int(max(xa, west)), min(int(xb) + 1, east)):
+        left, right = max(xa, col), min(xb, col + 1)
+        part = height * (right - left) / (xb - xa) if xb > xa else height
+        beyond = (left + right) / 2 - col
+        cells[col] += part * (1 - beyond)
+        cells[col + 1] += part * beyond
