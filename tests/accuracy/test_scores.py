@@ -19,7 +19,7 @@ def test_scores_agree_with_scikit_learn(weighted):
     def theirs(score, **options):
         return pytest.approx(score(truth, mapped, sample_weight=weights, **options), nan_ok=True)
 
-    assert ours.counts.T == theirs(metrics.confusion_matrix)
+    assert theirs(metrics.confusion_matrix) == ours.counts.T
     assert ours.overall_accuracy == theirs(metrics.accuracy_score)
     assert ours.kappa == theirs(metrics.cohen_kappa_score)
     assert ours.macro_f1 == theirs(metrics.f1_score, average="macro")

@@ -1,0 +1,70 @@
+"""The options of `assess` and `sample`."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from landloom.settings import Settings
+
+
+def _as_pairs(value: Any) -> tuple[str, ...]:
+    if isinstance(value, Mapping):
+        return tuple(f"{name}={item}" for name, item in value.items())
+    pairs = (value,) if isinstance(value, str) else tuple(value)
+    if not all("=" in pair for pair in pairs):
+        raise ValueError("write each as NAME=VALUE")
+    return pairs
+
+
+# A repeatable NAME=VALUE flag, which is a dict in Python.
+Pairs = Annotated[tuple[str, ...], BeforeValidator(_as_pairs)]
+
+
+def from_pairs(pairs: tuple[str, ...]) -> dict[str, str]:
+    """Split each NAME=VALUE."""
+    return {name.strip(): value.strip() for name, _, value in (pair.partition("=") for pair in pairs)}
+
+
+class MapOptions(Settings):
+    """How to read the map."""
+
+    map_column: str = "label"
+    """The map's own label column."""
+    id: str | None = None
+    """The column that names each of the map's rows, and joins a table to them."""
+    crs: str | None = None
+    """CRS of an input that has none, such as EPSG:32633."""
+    layer: str | None = None
+    """The map's layer, in a file that has several."""
+
+
+class AssessOptions(MapOptions):
+    """Options of `assess`."""
+
+    column: str | None = None
+    """The reference's label column; `reference` or `land_use` unless given."""
+    design: Literal["census", "random", "stratified"] | None = None
+    """How the reference was chosen: all of the map, at random, or at random within each mapped class.
+    A sample from `landloom sample` carries its own."""
+    recode: Pairs = ()
+    """Count a reference class as one of the map's, as FROM=TO."""
+    reference_layer: str | None = None
+    """The reference's layer, in a file that has several."""
+    block: int | None = Field(None, ge=2, le=1024)
+    """Between two rasters, also score square blocks of this many pixels a side; 64 for a built-up mask."""
+
+
+class SampleOptions(MapOptions):
+    """Options of `sample`."""
+
+    size: int | None = Field(None, ge=2, le=1_000_000)
+    """How many units to draw. Unless given, it follows from --margin."""
+    margin: float = Field(0.03, ge=0.001, lt=0.5)
+    """The wanted half-width of the 95% interval on accuracy by area: 0.03 is 3 points."""
+    expected_accuracy: float = Field(0.8, gt=0, lt=1)
+    """A guess at the share of each mapped class that is right. Nearer 0.5 asks for more units."""
+    class_accuracy: Pairs = ()
+    """That guess for one class, as CLASS=0.6."""
+    per_class: int = Field(30, ge=2)
+    """The fewest units for a rare class, as far as half of the sample allows."""

@@ -1,0 +1,177 @@
+"""A class raster: its class areas, its labels at points, and how a reference is matched to it."""
+
+from functools import partial
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from landloom.accuracy import tallies
+from landloom.accuracy.options import MapOptions
+from landloom.accuracy.reference import Pairing, Reference, are_polygons
+from landloom.compute.tiles import plan_tiles
+from landloom.compute.workers import run_tasks
+from landloom.crs import require_crs, require_overlap, to_metric
+from landloom.errors import InputError
+from landloom.files.geotiff import read_classes
+from landloom.files.rasters import open_raster
+from landloom.files.vectors import repair_polygons
+from landloom.settings import Run
+from landloom.summary import Summary
+
+TILE = 1024
+PAPER_BLOCK = 64
+
+
+class PixelMap:
+    """A raster of class codes. A code with no name goes by its number."""
+
+    def __init__(self, source: Any, options: MapOptions, summary: Summary, run: Run) -> None:
+        self.raster = open_raster(source, options.crs, located=False)
+        self.grid, self.name, self.summary, self.run = self.raster.grid, self.raster.name, summary, run
+        if self.raster.count - self.raster.colours.count("alpha") != 1:
+            raise InputError(f"{self.name} has {self.raster.count} bands, but a class raster has one.")
+        self.codes = {code: entry.name for code, entry in read_classes(self.raster).items()}
+        self.classes = list(self.codes.values())
+        self.located = bool(self.grid.crs) and not self.grid.transform.is_identity
+        self.windows = [tile.window for tile in plan_tiles(self.grid.shape, TILE)]
+        self._census: pd.DataFrame | None = None
+
+    def names(self, codes: pd.Series) -> pd.Series:
+        """The class of each code; NA for nodata."""
+        found = [int(code) for code in codes.unique() if code != tallies.NODATA]
+        return codes.map({code: self.codes.get(code, str(code)) for code in found}).astype("str")
+
+    def census(self) -> pd.DataFrame:
+        """The `count` and `area` of each `code`, and its class `mapped`, in each `tile`."""
+        if self._census is None:
+            count = partial(tallies.tally_tile, self.raster)
+            tiles = list(run_tasks(count, self.windows, self.run, label="Counting pixels"))
+            table = pd.concat(tiles, keys=range(len(tiles)), names=["tile"]).reset_index("tile")
+            if table.empty:
+                raise InputError(f"{self.name} holds nothing but nodata.")
+            self._census = table.assign(code=table.mapped, mapped=self.names(table.mapped))
+        return self._census
+
+    def strata(self) -> pd.DataFrame:
+        """The count and the area of each class's pixels."""
+        return self.census().groupby("mapped")[["count", "area"]].sum(min_count=1)
+
+    def draw(self, counts: pd.Series, rng: np.random.Generator) -> gpd.GeoDataFrame:
+        """Draw so many pixels of each class at random, and give their centres and `stratum`, shuffled."""
+        wanted = []
+        for name, held in self.census().groupby("mapped"):
+            ends = held["count"].cumsum().to_numpy()
+            ranks = rng.choice(ends[-1], counts[name], replace=False)
+            chosen = np.searchsorted(ends, ranks, side="right")
+            wanted.append(held.iloc[chosen].assign(from_end=ends[chosen] - ranks))
+        found = []
+        for tile, picks in pd.concat(wanted).groupby("tile"):
+            window = self.windows[tile]
+            plane = tallies.read_codes(self.raster, window)
+            for code, same in picks.groupby("code"):
+                row, column = np.divmod(np.flatnonzero(plane == code)[-same.from_end], window.width)
+                x, y = self.grid.to_map(window.col_off + column + 0.5, window.row_off + row + 0.5)
+                found.append(
+                    pd.DataFrame({"stratum": same.mapped.to_numpy(), "geometry": shapely.points(x, y)})
+                )
+        points = gpd.GeoDataFrame(pd.concat(found), crs=self.grid.crs.to_wkt())
+        return points.iloc[rng.permutation(len(points))].reset_index(drop=True)
+
+    def labels_at(self, shapes: gpd.GeoSeries) -> pd.DataFrame:
+        """The class `mapped`, and the `area`, of the pixel under each shape."""
+        points = shapely.point_on_surface(self.grid.shapes_in_pixels(shapes))
+        column, row = np.floor(shapely.bounds(points)[:, :2]).T
+        on = (column >= 0) & (column < self.grid.width) & (row >= 0) & (row < self.grid.height)
+        cells = pd.DataFrame({"column": column, "row": row})[on].astype(int)
+        codes, area = np.full(len(shapes), tallies.NODATA), np.full(len(shapes), np.nan)
+        for _, near in cells.groupby([cells.row // TILE, cells.column // TILE]):
+            (left, top), (right, bottom) = near.min(), near.max()
+            plane = tallies.read_codes(
+                self.raster, self.grid.window.from_slices((top, bottom + 1), (left, right + 1))
+            )
+            codes[near.index] = plane[near.row - top, near.column - left]
+        tallies.require_codes(codes, self.name)
+        area[on] = tallies.pixel_areas(self.grid, column[on], row[on])
+        return pd.DataFrame({"mapped": self.names(pd.Series(codes)), "area": area})
+
+    def shares(self, polygons: gpd.GeoSeries) -> pd.DataFrame:
+        """The share of each polygon that each class covers."""
+        from landloom.regions.zonal import class_shares
+
+        codes = list(self.codes) or self.census().code.unique().tolist()
+        zonal = class_shares(polygons, self.raster, codes, self.run)
+        return pd.DataFrame(np.nan_to_num(zonal.mean * zonal.covered), columns=self.names(pd.Series(codes)))
+
+    def require_overlap(self, shapes: gpd.GeoSeries, name: str) -> None:
+        """Stop, giving both extents, unless the shapes meet the raster."""
+        self.require_located()
+        require_overlap(self.grid.bounds, self.grid.crs, shapes, self.name, other=name)
+
+    def require_located(self) -> None:
+        """Stop unless the raster says where its pixels are."""
+        if self.grid.transform.is_identity:
+            raise InputError(
+                f"{self.name} does not say where its pixels are, so it can only be compared with a raster "
+                "of the same size."
+            )
+        require_crs(self.grid.crs, None, self.name)
+
+    def pair(self, reference: "Reference | PixelMap", block: int | None = None) -> Pairing:
+        """Match a reference to the pixels, and leave out nodata."""
+        if isinstance(reference, PixelMap):
+            return self._against_raster(
+                reference, block or (PAPER_BLOCK if "built_up" in self.classes else None)
+            )
+        if reference.shapes is None:
+            raise InputError(f"{reference.name} needs shapes, or lon and lat, to be compared with a raster.")
+        self.require_overlap(reference.shapes, reference.name)
+        if polygons := are_polygons(reference.shapes):
+            pairs = self._under_polygons(reference.shapes.where(reference.labels.notna()))
+        else:
+            pairs = self.labels_at(reference.shapes).assign(count=1, line=reference.labels.index)
+        pairs = pairs.assign(reference=reference.labels.to_numpy()[pairs.line])
+        pairs = pairs.dropna(subset=["mapped", "reference"])
+        missed = np.setdiff1d(reference.labels.dropna().index, pairs.line)
+        self.summary.skip("reference rows off the map or on nodata", (f"row {i + 1}" for i in missed))
+        return Pairing(pairs, "pixels" if polygons else "points")
+
+    def _under_polygons(self, polygons: gpd.GeoSeries) -> pd.DataFrame:
+        """Count pixels by their centres. A polygon that holds none counts for its share of one."""
+        from landloom.regions.zonal import shapes_by_tile
+
+        polygons = repair_polygons(to_metric(polygons), Summary())
+        shapes = self.grid.shapes_in_pixels(polygons)
+        tasks = [(window, shapes[lines], lines) for window, lines in shapes_by_tile(shapes, self.grid, TILE)]
+        tiles = run_tasks(partial(tallies.tally_polygons, self.raster), tasks, self.run, label="Comparing")
+        parts = [tile.assign(mapped=self.names(tile.mapped)) for tile in tiles]
+        share = shapely.area(shapes)
+        small = np.setdiff1d(np.flatnonzero(share < 1), [line for part in parts for line in part.line])
+        under = self.labels_at(polygons.iloc[small])
+        return pd.concat(
+            [*parts, under.assign(count=share[small], area=under.area * share[small], line=small)]
+        )
+
+    def _against_raster(self, truth: "PixelMap", block: int | None) -> Pairing:
+        aligned = self.grid == truth.grid
+        if self.grid.shape == truth.grid.shape and not (self.located and truth.located):
+            aligned = True
+            self.summary.note("A raster is not georeferenced, so the two were compared pixel for pixel.")
+        elif not aligned:
+            self.require_located()
+            truth.require_overlap(
+                gpd.GeoSeries([shapely.box(*self.grid.bounds)], crs=self.grid.crs), self.name
+            )
+        windows = [tile.window for tile in plan_tiles(self.grid.shape, TILE - TILE % (block or 1))]
+        count = partial(tallies.tally_rasters, self.raster, truth.raster, aligned, block)
+        pixels, blocks = zip(*run_tasks(count, windows, self.run, label="Comparing"), strict=True)
+
+        def named(tiles: Any) -> pd.DataFrame:
+            table = pd.concat(tiles).groupby(["mapped", "reference"], as_index=False).sum(min_count=1)
+            return table.assign(mapped=self.names(table.mapped), reference=truth.names(table.reference))
+
+        if block:
+            self.summary.figures["block_size"] = block
+        return Pairing(named(pixels), "pixels", named(blocks) if block else None)
