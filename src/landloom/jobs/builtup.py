@@ -1,0 +1,163 @@
+"""Extract built-up area from an image, and adapt the network that does it."""
+
+import json
+import math
+import tempfile
+import warnings
+from collections.abc import Iterator
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from rasterio.errors import NotGeoreferencedWarning
+from rasterio.windows import Window
+
+from landloom.builtup.aerial import Aerial, open_aerial
+from landloom.builtup.design import CREDIT
+from landloom.builtup.detect import METHOD, Cells, detect, open_network
+from landloom.builtup.enlarge import mask_tile, probability_tile
+from landloom.builtup.options import CLASSES, ExtractOptions, TrainOptions
+from landloom.compute.tiles import plan_tiles
+from landloom.compute.workers import run_tasks
+from landloom.errors import InputError
+from landloom.files.geotiff import RasterClass, write_classes, write_raster
+from landloom.files.output import check_outputs
+from landloom.legend import Legend
+from landloom.results import ClassRaster
+from landloom.settings import Run, split_settings
+from landloom.summary import Summary
+
+COLOURS = {"open": "#e4ebd5", "built_up": "#b82417"}
+TIFF_SUFFIXES = (".tif", ".tiff")
+_TILE = 1024
+
+
+def extract_builtup(image: Any, output: str | Path | None = None, **settings: Any) -> ClassRaster:
+    """Find the built-up area in a high-resolution image.
+
+    Parameters
+    ----------
+    image
+        Gray or colour, with pixels of about 0.3 to 2.5 m: a path, a URL, an open rasterio dataset, a
+        rioxarray DataArray, or a NumPy array of (rows, columns) or (bands, rows, columns) with `pixel_size`.
+    output
+        A GeoTIFF on the image's grid: 1 for built-up, 0 for open, 255 for nodata. Temporary unless given.
+    **settings
+        The fields of `ExtractOptions`, such as `votes`, `pixel_size` and `polygons`, and of `Run`.
+    """
+    options, run = split_settings(ExtractOptions, {**settings, "path": image})
+    path = Path(output or Path(tempfile.mkdtemp(prefix="landloom-"), "builtup.tif"))
+    outputs = _check_extract_outputs(path, options, run)
+    summary = Summary(METHOD, credits=[CREDIT])
+    aerial = open_aerial(options, summary)
+    open_network(options.model, "cpu" if run.scheduler else run.device)
+    cells = detect(aerial, options, run)
+    summary.figures["votes"] = options.votes
+
+    classes = {code: RasterClass(name, COLOURS[name]) for code, name in enumerate(CLASSES)}
+    grid, tags = aerial.raster.grid, {"CREDITS": json.dumps(summary.credits)}
+    with warnings.catch_warnings():
+        # An image without georeferencing rightly gives outputs without it.
+        warnings.simplefilter("ignore", NotGeoreferencedWarning)
+        warnings.filterwarnings("ignore", "'crs' was not provided")
+        tiles = _measured(_enlarged(mask_tile, aerial, cells, run), aerial, summary)
+        write_classes(path, grid, tiles, classes, tags=tags)
+        if options.probabilities is not None:
+            write_raster(
+                options.probabilities, grid, _enlarged(probability_tile, aerial, cells, run), ["p_built_up"]
+            )
+        if options.polygons is not None:
+            from landloom.builtup.patches import trace_patches
+            from landloom.files.vectors import write_vector
+
+            patches = trace_patches(path, aerial.pixel_metres)
+            write_vector(patches, options.polygons, layer="builtup")
+            summary.figures["patches"] = len(patches)
+    legend = Legend.parse(
+        {"title": "Built-up area", "classes": {n: {"colour": c} for n, c in COLOURS.items()}}
+    )
+    return ClassRaster(path, legend, summary, outputs)
+
+
+def train_builtup(image: Any, output: str | Path, **settings: Any) -> Summary:
+    """Adapt the built-up network to a landscape. Needs PyTorch.
+
+    Parameters
+    ----------
+    image
+        As for `extract_builtup`.
+    output
+        The ONNX file to write, which `extract_builtup` takes as `model`.
+    **settings
+        Either `mask` or `footprints`, and other fields of `TrainOptions` and `Run`.
+
+    Returns
+    -------
+    Summary
+        Its figures hold the mean IoU before and after, on a fifth of the labels that was held out.
+    """
+    from landloom.builtup.truth import read_truth
+
+    options, run = split_settings(TrainOptions, {**settings, "path": image})
+    check_outputs(output, overwrite=run.overwrite)
+    _require_distinct([Path(output)], [options.path, options.mask, options.footprints, options.clip])
+    if find_spec("torch") is None:
+        raise InputError("Training needs PyTorch. Install landloom with its `train` extra.")
+    if run.scheduler is not None:
+        raise InputError("Training runs on one machine. Leave out --scheduler.")
+    summary = Summary(METHOD, credits=[CREDIT])
+    aerial = open_aerial(options, summary)
+    open_network(options.model)
+    truth = read_truth(aerial, options, summary)
+
+    from landloom.builtup.adapt import adapt
+
+    adapt(aerial, truth, Path(output), options, run, summary)
+    return summary
+
+
+def _check_extract_outputs(path: Path, options: ExtractOptions, run: Run) -> list[Path]:
+    outputs = [Path(file) for file in (path, options.probabilities, options.polygons) if file is not None]
+    for raster in (path, options.probabilities):
+        if raster is not None and Path(raster).suffix.lower() not in TIFF_SUFFIXES:
+            raise InputError(f"Cannot write {raster}: it will be a GeoTIFF, so its name must end in .tif.")
+    if options.polygons is not None:
+        from landloom.files.vectors import check_vector_output
+
+        check_vector_output(options.polygons)
+    _require_distinct(outputs, [options.path])
+    check_outputs(*outputs, overwrite=run.overwrite)
+    return outputs
+
+
+def _require_distinct(outputs: list[Path], inputs: list[Any]) -> None:
+    taken = {source.resolve() for source in inputs if isinstance(source, Path)}
+    for path in outputs:
+        if path.resolve() in taken:
+            raise InputError(f"{path} is named twice among the inputs and outputs. Choose another output.")
+        taken.add(path.resolve())
+
+
+def _enlarged(tile: Any, aerial: Aerial, cells: Cells, run: Run) -> Iterator[tuple[Window, NDArray[Any]]]:
+    windows = [part.window for part in plan_tiles(aerial.raster.grid.shape, _TILE)]
+    # On local threads: sending the cells to a cluster and the pixels back would cost more than the work.
+    results = run_tasks(partial(tile, aerial, cells), windows, Run(workers=run.workers), label="Writing")
+    return zip(windows, results, strict=True)
+
+
+def _measured(
+    tiles: Iterator[tuple[Window, NDArray[Any]]], aerial: Aerial, summary: Summary
+) -> Iterator[tuple[Window, NDArray[Any]]]:
+    """Pass the mask's tiles on, and add their areas to the summary."""
+    built = valid = 0
+    for window, codes in tiles:
+        built += int(np.count_nonzero(codes == 1))
+        valid += int(np.count_nonzero(codes <= 1))
+        yield window, codes
+    hectares = math.prod(aerial.pixel_metres) / 10_000
+    summary.figures.update(
+        area_ha=valid * hectares, built_up_ha=built * hectares, built_up_share=built / max(valid, 1)
+    )
