@@ -12,8 +12,8 @@ MAP_FILES = ("landuse.gpkg", "map.pdf", "map.png", "map.html", "report.html")
 Scheme = Literal["hilucs", "lbcs"]
 
 
-class PublishOptions(Settings):
-    """The `[publish]` table of a project."""
+class SheetOptions(Settings):
+    """What a map is called, and how it looks."""
 
     title: str | None = Field(None, max_length=200)
     """The map's title; the legend's unless given."""
@@ -25,15 +25,20 @@ class PublishOptions(Settings):
     """The size of the sheet."""
     dpi: int = Field(300, ge=50, le=600)
     """The resolution of the PNG."""
+
+
+class PublishOptions(SheetOptions):
+    """The `[publish]` table of a project."""
+
     thumbnails: bool = True
     """Put small copies of the photos, without their metadata, into the page."""
 
 
-class DrawOptions(PublishOptions):
+class DrawOptions(SheetOptions):
     """Options of `draw`."""
 
     column: str | None = None
-    """The column that holds the classes; `label` unless given."""
+    """The column to draw: classes, or numbers such as `confidence`. `label` unless given."""
     band: int = Field(1, ge=1)
     """The band of a raster to draw."""
     id: str | None = None

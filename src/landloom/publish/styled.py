@@ -22,6 +22,7 @@ from landloom.settings import Settings
 from landloom.summary import Summary
 
 METADATA_KEY = "LANDLOOM"
+STREETS_LAYER = "streets"
 
 
 class Caption(Settings):
@@ -60,12 +61,12 @@ def write_labelled(
         write_vector(with_codes(table, caption), path, layer=layer)
 
 
-def with_codes(table: Any, caption: Caption, column: str = "label") -> Any:
+def with_codes(table: Any, caption: Caption) -> Any:
     """The table with its labels' codes in a column named for the scheme, if there is one."""
     if caption.scheme is None:
         return table
     codes = {entry.name: entry.code for entry in map_classes(caption.legend, caption.scheme)}
-    coded = table[column].map(codes).astype("str")
+    coded = table["label"].map(codes).astype("str")
     if caption.scheme in table and table[caption.scheme].astype("str").equals(coded):
         return table
     return with_columns(table, pd.DataFrame({caption.scheme: coded}))
@@ -77,21 +78,20 @@ def write_geopackage(
     caption: Caption,
     *,
     layer: str = "regions",
-    column: str = "label",
     layers: Mapping[str, Any] | None = None,
 ) -> None:
     """Write the labelled layer first, then any others, then their styles. For use inside `atomic`."""
     unused = {"legend": {"classes": {"__all__": {"scenes", "keywords", "means"}}}}
     stored = json.dumps(caption.model_dump(exclude=unused))
-    write_layer(with_codes(table, caption, column), path, layer, {METADATA_KEY: stored})
+    write_layer(with_codes(table, caption), path, layer, {METADATA_KEY: stored})
     classes = map_classes(caption.legend, caption.scheme)
-    styles = [_style_row(path, layer, _qml(table, classes, column))]
+    styles = [_style_row(path, layer, _qml(table, classes))]
     for name, rows in (layers or {}).items():
         write_layer(rows, path, name)
     write_layer(pd.DataFrame(styles), path, "layer_styles")
 
 
-def read_caption(path: Path, layer: str) -> Caption | None:
+def read_caption(path: str | Path, layer: str) -> Caption | None:
     """The caption that `write_geopackage` stored with a layer, if it has one."""
     stored = (pyogrio.read_info(path, layer=layer)["layer_metadata"] or {}).get(METADATA_KEY)
     return Caption.parse(json.loads(stored), where=f"The legend stored in {path}") if stored else None
@@ -115,10 +115,10 @@ def _style_row(path: Path, layer: str, qml: str) -> dict[str, Any]:
     }
 
 
-def _qml(table: Any, classes: Sequence[MapClass], column: str) -> str:
+def _qml(table: Any, classes: Sequence[MapClass]) -> str:
     points = shapely.get_dimensions(table.geometry.to_numpy()).max() == 0
     root = Element("qgis", version="3.22.0", styleCategories="Symbology")
-    renderer = SubElement(root, "renderer-v2", type="categorizedSymbol", attr=column, enableorderby="1")
+    renderer = SubElement(root, "renderer-v2", type="categorizedSymbol", attr="label", enableorderby="1")
     categories, symbols = SubElement(renderer, "categories"), SubElement(renderer, "symbols")
     # QGIS gives the category with an empty value to every row that no other takes.
     for number, entry in enumerate([*classes, MapClass("", NO_EVIDENCE, "#9aa0a6")]):

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 NO_EVIDENCE = "No evidence"
+MISSING = "\N{EN DASH}"
 
 
 def percent(share: float | None, digits: int = 0) -> str:
@@ -15,7 +16,7 @@ def percent(share: float | None, digits: int = 0) -> str:
     ('26%', '<1%', '0%')
     """
     if share is None or share != share:
-        return "\N{EN DASH}"
+        return MISSING
     least = 10.0**-digits
     return f"<{least:g}%" if 0 < 100 * share < least / 2 else f"{100 * share:.{digits}f}%"
 

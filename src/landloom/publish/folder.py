@@ -1,0 +1,73 @@
+"""Everything that a finished map is handed in as."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from landloom.evidence import Evidence
+from landloom.files.output import atomic_folder
+from landloom.files.tables import find_column
+from landloom.legend import Legend
+from landloom.publish.content import rows_content
+from landloom.publish.options import MAP_FILES, PublishOptions
+from landloom.publish.page import Page
+from landloom.publish.report import render_report
+from landloom.publish.sheet import render_sheet
+from landloom.publish.styled import STREETS_LAYER, caption_of, write_geopackage
+from landloom.settings import Run
+from landloom.summary import Summary
+
+
+def publish_map(
+    folder: str | Path,
+    regions: Any,
+    legend: Legend,
+    summary: Summary,
+    *,
+    evidence: Sequence[Evidence] = (),
+    streets: Any = None,
+    id_column: str | None = None,
+    layers: Mapping[str, Any] | None = None,
+    options: PublishOptions | None = None,
+    run: Run | None = None,
+) -> list[Path]:
+    """Write `MAP_FILES` into a folder. None of them appears unless all were made.
+
+    Parameters
+    ----------
+    regions
+        A GeoDataFrame with ``label``, ``confidence``, ``p_<class>``, ``area_m2`` and ``decided_by``.
+    evidence
+        What each source said, with rows in the order of `regions`.
+    streets
+        Lines to draw over the map, in any CRS.
+    id_column
+        The column that names a region in the page and in the tables that it hands out.
+    layers
+        Further layers of the GeoPackage, by name.
+    """
+    options = options or PublishOptions()
+    credits = [*options.credit, *summary.credits, *(line for e in evidence for line in e.summary.credits)]
+    caption = caption_of(
+        legend,
+        summary,
+        title=options.title,
+        scheme=options.scheme,
+        credits=tuple(dict.fromkeys(credits)),
+        id=find_column(regions, id_column) if id_column else None,
+    )
+    content = rows_content(regions, caption).with_streets(streets)
+    sheets = render_sheet(content, ("pdf", "png"), options, summary)
+    page = Page(content)
+    page.add_labels(regions)
+    page.add_evidence(evidence)
+    layers = dict(layers or {})
+    if content.streets:
+        layers.setdefault(STREETS_LAYER, content.streets.rows)
+    with atomic_folder(folder) as draft:
+        write_geopackage(regions, draft / "landuse.gpkg", caption, layers=layers)
+        (draft / "map.pdf").write_bytes(sheets["pdf"])
+        (draft / "map.png").write_bytes(sheets["png"])
+        (draft / "map.html").write_bytes(page.render(thumbnails=options.thumbnails, run=run))
+        (draft / "report.html").write_bytes(render_report(content, sheets["png"], summary, regions, evidence))
+    return [Path(folder, name) for name in MAP_FILES]

@@ -1,0 +1,47 @@
+"""The pictures that results show in a notebook."""
+
+from pathlib import Path
+from typing import Any
+
+import geopandas as gpd
+
+from landloom.legend import Legend
+from landloom.publish import wording
+from landloom.publish.content import Content, rows_content
+from landloom.publish.options import SheetOptions
+from landloom.publish.pen import GREY, Pen
+from landloom.publish.sheet import encode, house_style, render_sheet
+from landloom.publish.styled import caption_of
+from landloom.summary import Summary
+
+DPI = 90
+
+
+def preview_rows(table: Any, legend: Legend, summary: Summary) -> bytes:
+    """A PNG of the sheet, or of the classes' counts if the rows have no shapes."""
+    if isinstance(table, gpd.GeoDataFrame) and table.geometry.count_coordinates().any():
+        return _preview(rows_content(table, caption_of(legend, summary)))
+    counts = table["label"].value_counts()
+    bars = [(entry.title, entry.colour, counts.get(name, 0)) for name, entry in legend.classes.items()]
+    bars.append((wording.NO_EVIDENCE, "white", table["label"].isna().sum()))
+    longest = max(1, *(count for *_, count in bars))
+    with house_style():
+        pen = Pen(480, 18 * len(bars) + 12)
+        for place, (title, colour, count) in enumerate(reversed(bars)):
+            y, end = 8 + 18 * place, 140 + 290 * count / longest
+            pen.text(132, y + 3, pen.wrap(title, 9, 125, 1)[0], 9, ha="right")
+            pen.box((140, y, end, y + 13), colour, GREY, 0.3)
+            pen.text(end + 4, y + 3, f"{count:,}", 9, color=GREY)
+        return encode(pen, "png", DPI, legend.title)
+
+
+def preview_raster(path: Path, legend: Legend, summary: Summary) -> bytes:
+    """A PNG of the sheet."""
+    from landloom.files.rasters import open_raster
+    from landloom.publish.pixels import raster_content
+
+    return _preview(raster_content(open_raster(path), legend=legend, side=900, credits=summary.credits))
+
+
+def _preview(content: Content) -> bytes:
+    return render_sheet(content, ["png"], SheetOptions(dpi=DPI), Summary())["png"]

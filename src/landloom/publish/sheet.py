@@ -1,0 +1,153 @@
+"""The ready-to-publish sheet of Zhu & Newsam (2015, section 4), as PDF, PNG or SVG."""
+
+import io
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date
+
+import matplotlib as mpl
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from PIL import Image
+
+from landloom.errors import listed
+from landloom.publish import furniture
+from landloom.publish.content import Content
+from landloom.publish.options import SheetOptions
+from landloom.publish.outlines import Bounds
+from landloom.publish.pen import GREY, Pen
+from landloom.publish.picture import Window, draw_picture
+from landloom.summary import Summary
+
+PAPERS = {"a4": (595.28, 841.89), "a3": (841.89, 1190.55), "letter": (612, 792), "tabloid": (792, 1224)}
+METRES_PER_POINT = 0.0254 / 72
+ROUND_SCALES = (1, 1.25, 1.5, 1.75, 2, 2.5, 3, 3.5, 4, 4.5, 5, 6, 7, 7.5, 8, 9, 10)
+MARGIN = 32
+GAP = 18
+COLUMN = 165  # the width of a column of the key
+SCALE_HEIGHT = 46
+SMALL, SMALL_STEP = 6.2, 8.2
+MAX_CREDIT_LINES = 12
+SETTINGS = {
+    "pdf.fonttype": 42,  # printers and journals refuse Type 3 fonts
+    "pdf.compression": 3,
+    "svg.fonttype": "none",  # text stays editable
+    "svg.hashsalt": "landloom",
+    "path.simplify": False,
+}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where things go on a page, in points from its lower left corner."""
+
+    width: float
+    height: float
+    title: list[str]
+    footer: list[str]
+    frame: Bounds
+    key: Bounds
+    key_columns: int
+    scale: tuple[float, float]
+
+    def ratio_for(self, bounds: Bounds) -> float:
+        """The least scale denominator at which `bounds` fit the frame, with a little room."""
+        spans = ((bounds[i + 2] - bounds[i]) / (self.frame[i + 2] - self.frame[i]) for i in (0, 1))
+        return max(1.03 * max(spans) / METRES_PER_POINT, 200)
+
+
+def render_sheet(
+    content: Content, formats: Sequence[str], options: SheetOptions, summary: Summary
+) -> dict[str, bytes]:
+    """Lay the sheet out once, and give its bytes in each of `formats`: pdf, png or svg."""
+    with house_style():
+        pen = _draw(content, options.paper)
+        files = {kind: encode(pen, kind, options.dpi, content.title) for kind in formats}
+    if pen.unprintable:
+        summary.note(
+            f"No installed font has {listed(sorted(pen.unprintable), 5)}, so the sheet shows boxes for them. "
+            "Install a font that does, such as Noto, and delete matplotlib's font cache."
+        )
+    return files
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """Draw the same whatever the user's matplotlib settings are."""
+    defaults = {key: value for key, value in mpl.rcParamsDefault.items() if key != "backend"}
+    with mpl.rc_context({**defaults, **SETTINGS}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the pen keeps count of those
+        yield
+
+
+def encode(pen: Pen, kind: str, dpi: int, title: str) -> bytes:
+    """The bytes of a drawing."""
+    file = io.BytesIO()
+    if kind == "png":
+        pen.figure.set_dpi(dpi)
+        canvas = FigureCanvasAgg(pen.figure)
+        canvas.draw()
+        image = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba())
+        image.convert("RGB").save(file, "png", dpi=(dpi, dpi), compress_level=3)
+    else:
+        pen.figure.savefig(file, format=kind, dpi=dpi, metadata={"Title": title, "Creator": "landloom"})
+    return file.getvalue()
+
+
+def _draw(content: Content, paper: str) -> Pen:
+    rows = furniture.key_rows(content)
+    short, long = PAPERS[paper]
+    ruler = Pen(short, long)
+    layouts = [_lay_out(ruler, content, rows, *size) for size in ((long, short), (short, long))]
+    layout = min(layouts, key=lambda layout: layout.ratio_for(content.bounds))
+    least = layout.ratio_for(content.bounds)
+    power = 10 ** math.floor(math.log10(least))
+    ratio = next(step * power for step in ROUND_SCALES if step * power >= least)
+    window = _window(layout.frame, content.bounds, ratio * METRES_PER_POINT)
+
+    pen = Pen(layout.width, layout.height)
+    draw_picture(pen, content, window)
+    furniture.draw_graticule(pen, content, window.frame, window.ground)
+    furniture.draw_key(pen, content, rows, layout.key, layout.key_columns)
+    x, y = layout.scale
+    words = f"1:{ratio:,.0f} on {paper.capitalize()}"
+    furniture.draw_scale(pen, x + 3, y, COLUMN - 50, window.metres_per_point, words)
+    furniture.draw_north(pen, x + COLUMN - 8, y)
+    for number, line in enumerate(layout.title):
+        pen.text(MARGIN, layout.height - MARGIN - 12 - 21 * number, line, 17, bold=True)
+    subtitle = pen.wrap(content.subtitle, 8.5, layout.width - 2 * MARGIN, 1)[0]
+    pen.text(MARGIN, layout.frame[3] + 9, subtitle, 8.5, color=GREY)
+    for number, line in enumerate(reversed(layout.footer)):
+        pen.text(MARGIN, MARGIN - 8 + SMALL_STEP * number, line, SMALL, color=GREY)
+    return pen
+
+
+def _lay_out(pen: Pen, content: Content, rows: list[furniture.KeyRow], width: float, height: float) -> Layout:
+    """The key goes beside the map on a wide page, and under it on a tall one."""
+    right = width - MARGIN
+    title = pen.wrap(content.title, 17, right - MARGIN, 3, bold=True)
+    made = f"Lambert azimuthal equal-area projection, WGS 84. Made with landloom, {date.today()}."
+    footer = pen.wrap(f"{content.caption.statement} {made}", SMALL, right - MARGIN, 3)
+    if credits := content.caption.credits:
+        sources = "Data: " + "; ".join(credit.rstrip(".") for credit in credits) + "."
+        footer += pen.wrap(sources, SMALL, right - MARGIN, MAX_CREDIT_LINES)
+    top, bottom = height - MARGIN - 21 * len(title) - 16, MARGIN + SMALL_STEP * len(footer) + 8
+    step = furniture.row_height(rows)
+    if width > height:
+        columns = math.ceil(len(rows) / ((top - bottom - SCALE_HEIGHT - furniture.KEY_HEADING) // step))
+        key = (right - COLUMN * max(columns, 1), bottom + SCALE_HEIGHT, right, top)
+        frame = (MARGIN, bottom, key[0] - GAP, top)
+    else:
+        columns = int((right - MARGIN - COLUMN - GAP) // COLUMN)
+        deep = max(furniture.KEY_HEADING + step * math.ceil(len(rows) / columns), SCALE_HEIGHT)
+        key = (MARGIN, bottom - 4, right - COLUMN - GAP, bottom - 4 + deep)
+        frame = (MARGIN, key[3] + GAP, right, top)
+    return Layout(width, height, title, footer, frame, key, max(columns, 1), (right - COLUMN, bottom))
+
+
+def _window(frame: Bounds, bounds: Bounds, metres_per_point: float) -> Window:
+    x, y = (bounds[0] + bounds[2]) / 2, (bounds[1] + bounds[3]) / 2
+    across, up = ((frame[i + 2] - frame[i]) * metres_per_point / 2 for i in (0, 1))
+    return Window(frame, (x - across, y - up, x + across, y + up))
