@@ -1,0 +1,116 @@
+"""`landloom map`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from landloom.cli.common import Json, RunFlags, given, report
+from landloom.errors import InputError
+from landloom.publish.options import PublishOptions
+
+Evidence = Annotated[str | None, Parameter(group="Evidence")]
+Learning = Annotated[str | None, Parameter(group="Known labels")]
+
+
+def command(
+    regions: str,
+    /,
+    *,
+    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    photos: Evidence = None,
+    buildings: Evidence = None,
+    image: Evidence = None,
+    aerial: Evidence = None,
+    context: Annotated[list[str] | None, Parameter(group="Evidence")] = None,
+    ignore_tags: Annotated[bool, Parameter(group="Evidence")] = False,
+    legend: str | None = None,
+    known: Learning = None,
+    id: Learning = None,
+    folds: Learning = None,
+    model: Learning = None,
+    save_model: Learning = None,
+    method: Literal["auto", "paper"] | None = None,
+    set: list[str] | None = None,
+    clip: str | None = None,
+    crs: str | None = None,
+    layer: str | None = None,
+    publish: Annotated[
+        PublishOptions | None, Parameter(name="*", group="Drawing", negative=None, negative_iterable=())
+    ] = None,
+    run: RunFlags = None,
+    json: Json = False,
+) -> None:
+    """Map the land use of regions from photos, footprints, images and other layers.
+
+    Example: landloom map parcels.gpkg --photos photos.csv --context zoning.gpkg -o out
+
+    Parameters
+    ----------
+    regions
+        Polygons to label, an OpenStreetMap extract to make blocks from, or a project file.
+    output
+        The folder for the results. A project file's go to map/ beside it unless given.
+    photos
+        Geotagged photos: a folder, a table or a point layer.
+    buildings
+        Building footprints, or an OpenStreetMap extract.
+    image
+        A multispectral image, such as a Landsat or Sentinel-2 product.
+    aerial
+        An image with pixels of 0.3 to 2.5 m.
+    context
+        Another layer: zoning, points of interest, a class raster. Repeat it for more.
+    ignore_tags
+        Do not use an OpenStreetMap extract's tags.
+    legend
+        `urban`, `campus` or a TOML file. Else the classes of the known labels or examples, else `urban`.
+    known
+        Labels that some regions have: a column, a table that --id joins to them, or `tags` for an extract's.
+    id
+        The column that names a region.
+    folds
+        A column that gives the folds of the cross-validation; compact blocks unless given.
+    model
+        A saved model to use in place of learning.
+    save_model
+        Save what was learned from the known labels to this file.
+    method
+        `paper` has each source follow its paper, and pools them without learning.
+    set
+        Any key of a project file, such as image.dem=dem.tif. Repeat it for more.
+    clip
+        Polygons to which an extract's blocks are cut.
+    crs
+        CRS of an input that has none, such as EPSG:32633.
+    layer
+        Layer to read from a file of regions that has several.
+    """
+    from landloom.mapping import map_land_use
+    from landloom.project import is_project
+
+    if output is None and not is_project(regions):
+        raise InputError("Name a folder for the results with -o, such as -o out.")
+    result = map_land_use(
+        regions,
+        output,
+        photos=photos,
+        buildings=buildings,
+        image=image,
+        aerial=aerial,
+        context=context,
+        ignore_tags=ignore_tags,
+        legend=legend,
+        known=known,
+        id=id,
+        folds=folds,
+        model=model,
+        save_model=save_model,
+        method=method,
+        set=set or (),
+        clip=clip,
+        crs=crs,
+        layer=layer,
+        **given(publish, run),
+    )
+    report(result.summary, result.outputs, as_json=json)

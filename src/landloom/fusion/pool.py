@@ -1,0 +1,101 @@
+"""Pool the sources' evidence through the legend, with no labels to learn from.
+
+A source is right about a region with the chance `trust * seen`, and otherwise says nothing. Its
+opinion is therefore a mixture of its own classes, put into the legend's terms, and an even spread.
+The sources' opinions are multiplied.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from landloom.evidence import Evidence
+from landloom.legend import Legend
+
+Floats = NDArray[np.float64]
+
+# Images show cover, which is only a hint of use: a leafy suburb looks like a wood.
+# The photo source calibrates itself, and is taken at its word.
+TRUST = {"photos": 1.0, "buildings": 0.9, "image": 0.75, "aerial": 0.8}
+DEFAULT_TRUST = 0.9
+# A region of which the sources together saw less than this has no evidence.
+LEAST_SEEN = 0.15
+
+
+@dataclass(frozen=True)
+class Opinion:
+    """One source's probabilities over the legend's classes, and how much they rest on, by region."""
+
+    source: str
+    probabilities: Floats
+    seen: Floats
+
+
+def translation(legend: Legend, source: str, classes: Sequence[str]) -> Floats:
+    """How well each of a source's classes (rows) bears out each of the legend's (columns), 0 to 1.
+
+    Of the legend's classes that claim one of the source's, those that claim least else get most: if
+    forest means trees, and park means trees or grass, trees are twice as likely to be forest.
+    """
+    claims = legend.meanings(source, classes)
+    narrowness = claims / np.maximum(claims.sum(axis=0), 1)
+    return np.asarray(narrowness / np.maximum(narrowness.max(axis=1, keepdims=True, initial=0), 1e-9))
+
+
+def opinion_of(evidence: Evidence, legend: Legend, trust: float) -> Opinion:
+    """Put a source's evidence into the legend's terms. A trust of 1 leaves it untempered."""
+    table = translation(legend, evidence.source, list(evidence.likelihoods.columns))
+    own = np.nan_to_num(evidence.likelihoods.to_numpy(float))
+    support = own @ table
+    # A class whose legend entry is silent on this source is neither helped nor harmed by it.
+    stated = np.array([evidence.source in entry.means for entry in legend.classes.values()])
+    stated |= table.any(axis=0)
+    if stated.any():
+        support[:, ~stated] = support[:, stated].mean(axis=1, keepdims=True)
+    # What the source saw of classes that the legend lacks counts as unseen.
+    seen = np.nan_to_num(evidence.seen) * own[:, table.any(axis=1)].sum(axis=1)
+    if trust == 1:
+        seen = (seen > 0).astype(float)
+    weight = (trust * seen)[:, None]
+    return Opinion(evidence.source, weight * normalised(support) + (1 - weight) / len(stated), seen)
+
+
+def opinions_of(
+    evidence: Sequence[Evidence], legend: Legend, trust: Mapping[str, float], *, verbatim: bool = False
+) -> list[Opinion]:
+    """Every source's opinion. With `verbatim`, a source that stands alone is not tempered."""
+    if verbatim and len(evidence) == 1:
+        return [opinion_of(evidence[0], legend, 1)]
+    chosen = TRUST | dict(trust)
+    return [opinion_of(item, legend, chosen.get(item.source, DEFAULT_TRUST)) for item in evidence]
+
+
+def pool(opinions: Sequence[Opinion], shape: tuple[int, int]) -> Floats:
+    """Multiply opinions into probabilities of `shape` (regions, classes); even where none saw."""
+    product = np.ones(shape)
+    for opinion in opinions:
+        product = normalised(product * opinion.probabilities)
+    return normalised(product)
+
+
+def has_evidence(opinions: Sequence[Opinion], count: int) -> NDArray[np.bool_]:
+    """Which regions were seen well enough to label. A kiosk alone does not label its park."""
+    return sum((opinion.seen for opinion in opinions), np.zeros(count)) >= LEAST_SEEN
+
+
+def strongest(opinions: Sequence[Opinion], labels: NDArray[np.intp]) -> NDArray[np.object_]:
+    """For each region, the source that gave its label the most."""
+    rows = np.arange(len(labels))
+    given = [np.where(opinion.seen > 0, opinion.probabilities[rows, labels], 0) for opinion in opinions]
+    names = np.array([None, *(opinion.source for opinion in opinions)], dtype=object)
+    return np.asarray(names[np.argmax([np.zeros(len(rows)), *given], axis=0)])
+
+
+def normalised(values: Floats) -> Floats:
+    """Scale rows to sum to 1. A row of zeros becomes even."""
+    totals = values.sum(axis=1, keepdims=True)
+    return np.asarray(
+        np.divide(values, totals, out=np.full(values.shape, 1 / values.shape[1]), where=totals > 0)
+    )

@@ -1,0 +1,83 @@
+"""Set up a map: its regions, their known labels and folds, and its legend."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from landloom.accuracy.folds import spatial_folds
+from landloom.crs import to_metric
+from landloom.errors import InputError, listed
+from landloom.files import osm
+from landloom.files.labels import as_text, clean_labels
+from landloom.files.tables import require_column
+from landloom.files.vectors import read_rows, read_vector, repair_polygons
+from landloom.fusion.options import RegionOptions
+from landloom.legend import Legend, choose_legend
+from landloom.regions.outlines import centres
+from landloom.settings import name_of
+from landloom.summary import Summary
+
+MAX_REGIONS = 2_000_000
+
+
+def read_regions(options: RegionOptions, summary: Summary) -> tuple[Any, Any]:
+    """The regions' rows as they came, or as blocks of an extract, and their repaired shapes in metres."""
+    name = name_of(options.path, "The table of regions")
+    if osm.is_extract(options.path):
+        from landloom.regions.blocks import make_blocks
+
+        clip = None if options.clip is None else read_vector(options.clip, crs=options.crs)
+        rows = make_blocks(options.path, clip=clip, max_area=options.max_area)
+        summary.credit(osm.CREDIT)
+    elif options.clip is not None:
+        raise InputError(f"clip cuts the blocks of an OpenStreetMap extract, and {name} is not one.")
+    else:
+        rows = read_vector(options.path, layer=options.layer, crs=options.crs)
+    if len(rows) > MAX_REGIONS:
+        raise InputError(f"{name} has {len(rows):,} regions, over the limit of {MAX_REGIONS:,}. Split it.")
+    shapes = repair_polygons(to_metric(rows.geometry), summary, "regions")
+    if shapes.isna().all():
+        raise InputError(
+            f"{name} has no polygons. Give parcels, blocks or zones, or an OpenStreetMap extract."
+        )
+    return rows, shapes
+
+
+def legend_for(asked: Any, known: pd.Series, examples: Iterable[Any], summary: Summary) -> Legend:
+    """The legend asked for, else that of the examples, else `urban`; with any known class that it lacks."""
+    legend = choose_legend(asked, examples)
+    extra = sorted(set(clean_labels(known, legend.names).dropna()) - set(legend.names))
+    if not extra:
+        return legend
+    summary.note(f"Known labels that the legend lacked were added to it as classes: {listed(extra)}.")
+    added = {
+        name: entry.model_copy(update={"colour": ""})
+        for name, entry in Legend.from_names(extra).classes.items()
+    }
+    return Legend.parse({"title": legend.title, "classes": legend.classes | added}, where="The known labels")
+
+
+def are_corrections(known: Any) -> bool:
+    """Whether a table of known labels came from a map's page. It then need not name every class."""
+    return isinstance(known, Path | pd.DataFrame) and {"row", "label", "origin"} <= set(read_rows(known))
+
+
+def folds_for(rows: Any, shapes: Any, known: pd.Series, column: str | None, seed: int) -> NDArray[np.intp]:
+    """A fold for each known region, from a column or else by compact blocks; -1 for the others."""
+    folds = np.full(len(rows), -1, dtype=np.intp)
+    given = (known.notna() & shapes.notna()).to_numpy()
+    if column is not None:
+        # Known regions with an empty cell make a fold of their own.
+        names = as_text(rows[require_column(rows, column, "The table of regions")]).fillna("")
+        folds[given] = pd.factorize(names[given], sort=True)[0]
+        if not 2 <= folds.max() + 1 <= 100:
+            raise InputError(
+                f"The column {column!r} must give the known regions 2 to 100 folds, not {folds.max() + 1:,}."
+            )
+    elif given.any():
+        folds[given] = spatial_folds(centres(shapes.to_numpy()[given]), known[given].to_numpy(), seed=seed)
+    return folds

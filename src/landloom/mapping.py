@@ -1,0 +1,102 @@
+"""The main job.
+
+::
+
+    ground photos ──┐
+    footprints ─────┤                              ┌─ landuse.gpkg
+    satellite image ┼─ evidence per region ─ fuse ─┼─ map.pdf, map.png, map.html
+    aerial image ───┤                              └─ report.html
+    other layers ───┘
+"""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from landloom.evidence import with_columns
+from landloom.files import osm
+from landloom.files.output import atomic_folder, check_outputs
+from landloom.files.tables import require_column
+from landloom.fusion.fuse import fuse
+from landloom.fusion.study import read_regions
+from landloom.plan import Kind, extract_of, gather_project, make_study, open_sources, with_implied
+from landloom.project import is_project
+from landloom.publish.options import MAP_FILES
+from landloom.rerun import PROJECT_FILE, record_project
+from landloom.results import LabelledRows
+from landloom.settings import Run
+from landloom.summary import Summary
+
+SOURCES = {
+    "photos": Kind("photos", "PhotoOptions", "PhotoSource"),
+    "buildings": Kind("buildings", "BuildingOptions", "BuildingSource"),
+    "image": Kind("image", "ImageOptions", "ImageSource"),
+    "aerial": Kind("builtup", "AerialOptions", "AerialSource"),
+    "context": Kind("context", "ContextOptions", "ContextSource"),
+}
+
+
+def map_land_use(
+    regions: Any,
+    output: str | Path | None = None,
+    *,
+    set: Iterable[str] | Mapping[str, Any] = (),
+    **settings: Any,
+) -> LabelledRows:
+    """Map the land use of regions from whatever evidence there is.
+
+    Parameters
+    ----------
+    regions
+        Polygons (a path or a GeoDataFrame), an OpenStreetMap extract, or a project file.
+    output
+        The folder for the GeoPackage, the maps, the report and `project.toml`. Without one nothing
+        is written, except that a project file's map goes to `map/` beside it.
+    set
+        Any option by its key in a project file: ``{"image.dem": "dem.tif"}`` or ``["image.dem=dem.tif"]``.
+    photos, buildings, image, aerial
+        A source's data, or a dict of its options with the data as ``path``.
+    context
+        A further layer, a list of them, or a dict of them by name. Each may be a dict of options.
+    legend, known, id, method, **settings
+        The command's other flags, such as ``folds``, ``save_model``, ``title`` and ``overwrite``.
+
+    Returns
+    -------
+    The regions with `label`, `confidence`, `runner_up`, `p_<class>`, `area_m2` and `decided_by`.
+
+    Examples
+    --------
+    >>> import geopandas, shapely
+    >>> lots = geopandas.GeoSeries([shapely.box(0, 0, 50, 50), shapely.box(50, 0, 99, 50)], crs=3857)
+    >>> zones = geopandas.GeoDataFrame({"zone": ["Light industrial"]}, geometry=lots[:1])
+    >>> map_land_use(lots, context=zones).table["label"].tolist()
+    ['industrial', nan]
+    """
+    running = {key: settings.pop(key) for key in Run.model_fields.keys() & settings.keys() - {"seed"}}
+    asked = gather_project(regions, settings, set, SOURCES)
+    project, run = with_implied(asked, SOURCES), Run.parse(running | {"seed": asked.general.seed})
+    folder = Path(output) if output else Path(regions).parent / "map" if is_project(regions) else None
+    outputs = [] if folder is None else [folder / name for name in (*MAP_FILES, PROJECT_FILE)]
+    outputs += filter(None, (getattr(table, "save_model", None) for table in project.tables().values()))
+    check_outputs(*outputs, overwrite=run.overwrite)
+
+    summary = Summary()
+    rows, shapes = read_regions(project.regions, summary)
+    id_column = project.general.id and require_column(rows, project.general.id, "The table of regions")
+    study = make_study(project, rows, shapes, run, SOURCES, summary)
+    sources = open_sources(project, study, rows, SOURCES)
+    evidence = [source.evidence() for source in sources]
+    columns = fuse(study, evidence, project.fusion, summary, paper=project.general.method == "paper")
+    table = with_columns(rows, columns)
+
+    if folder is not None:
+        from landloom.publish.folder import publish_map
+
+        extract = extract_of(project) if project.regions.streets else None
+        streets = None if extract is None else osm.read_lines(extract)
+        with atomic_folder(folder) as draft:
+            record_project(asked, draft, folder, summary)
+            shown = {"evidence": evidence, "streets": streets, "id_column": id_column, "run": run}
+            publish_map(draft, table, study.legend, summary, **shown, options=project.publish)
+    return LabelledRows(table, study.legend, summary, outputs)
