@@ -19,10 +19,10 @@ if TYPE_CHECKING:
 
 SHIPPED = Path(__file__).parent / "legends"
 MAX_CLASSES = 250  # a class raster is uint8, with 255 for nodata
-# Okabe & Ito's colours, then Paul Tol's: both sets were made for colour-blind readers.
+# Every pair of these stays apart under simulated protan, deutan and tritan vision.
 PALETTE = (
-    *("#e69f00", "#56b4e9", "#009e73", "#f0e442", "#0072b2", "#d55e00", "#cc79a7"),
-    *("#332288", "#882255", "#999933", "#44aa99", "#663333", "#bbccee", "#555555"),
+    *("#3c7bcf", "#ecc959", "#b82417", "#80b380", "#613581", "#ee8ab7"),
+    *("#a68a1d", "#7f817e", "#1b5f4e", "#99dcff", "#21232b", "#ffe8c6"),
 )
 
 

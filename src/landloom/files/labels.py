@@ -60,9 +60,8 @@ def join_labels(
         raise InputError(f"{name} gives different labels to one {id}: {listed(given.id[twice].unique())}.")
     matched = given.id.isin(ours)
     if len(given) and not matched.any():
-        raise InputError(
-            f"No {id} in {name} ({listed(given.id, 3)}) matches one in the input ({listed(ours.dropna(), 3)})."
-        )
+        theirs, own = listed(given.id, 3), listed(ours.dropna(), 3)
+        raise InputError(f"No {id} in {name} ({theirs}) matches one in the input ({own}).")
     summary.skip(f"labels whose {id} matches no row", given.id[~matched])
     return ours.map(given.set_index("id").label).astype("str")
 

@@ -1,0 +1,34 @@
+# Every target sets up what it needs in .venv. Choose the interpreter with PYTHON=python3.12.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint wheel bench
+
+demo: $(VENV)/demo.done
+	$(BIN)/landloom demo -o demo --overwrite
+
+test: $(VENV)/test.done
+	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --dist loadfile
+
+lint: $(VENV)/test.done
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/lint-imports
+	$(BIN)/mypy
+
+wheel: $(BIN)/pip
+	$(BIN)/python .ci/check_wheel.py
+
+bench: $(VENV)/bench.done
+	$(BIN)/python benchmarks/commands.py
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' \
+		|| { echo "landloom needs Python 3.11 or later. Name one with PYTHON=..."; exit 1; }
+	@$(PYTHON) -m venv $(VENV) \
+		|| { echo "Python cannot make an environment. On Debian or Ubuntu, install python3-venv."; exit 1; }
+
+$(VENV)/%.done: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[$*]"
+	@touch $@

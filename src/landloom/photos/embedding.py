@@ -1,0 +1,87 @@
+"""Embed views of photos, never twice."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from landloom.compute.workers import run_tasks
+from landloom.files.embeddings import EmbeddingCache, digest
+from landloom.files.photos import UnreadablePhoto
+from landloom.photos.encoders import GRAPH_VERSION, Encoder, Vectors
+from landloom.photos.views import View, render, views_of
+from landloom.settings import Run
+from landloom.summary import Summary
+
+BATCH_PIXELS = {"cpu": 8 * 112**2, "cuda": 64 * 224**2}  # on a CPU, a batch should stay in its cache
+
+
+def encode_views(encoder: Encoder, size: int, views: list[View]) -> list[NDArray[np.float16] | str]:
+    """One task: each view's embedding, or the reason why it has none."""
+    results: list[Any] = []
+    for view in views:
+        try:
+            results.append(np.asarray(render(view, size)))
+        except UnreadablePhoto as reason:
+            results.append(str(reason))
+    pictures = [result for result in results if not isinstance(result, str)]
+    vectors = iter(encoder.encode(np.stack(pictures)).astype(np.float16) if pictures else ())
+    return [result if isinstance(result, str) else next(vectors) for result in results]
+
+
+class Embedder:
+    """An encoder with its cache. Photos that cannot be read are listed, once each, in the summary."""
+
+    def __init__(self, encoder: Encoder, run: Run, summary: Summary) -> None:
+        self.encoder, self.run, self.summary = encoder, run, summary
+        self.cache = EmbeddingCache(f"{encoder.name}-{GRAPH_VERSION}-{encoder.precision}")
+        self._digests: dict[str, str] = {}
+        self._unreadable: set[str] = set()
+        summary.figures.setdefault("views_encoded", 0)
+
+    def _skip(self, path: str, reason: str) -> None:
+        if path not in self._unreadable:
+            self._unreadable.add(path)
+            self.summary.skip(reason, [path])
+
+    def views(
+        self, paths: Sequence[str], fields_of_view: Sequence[float]
+    ) -> tuple[list[View], NDArray[np.intp]]:
+        """The views of some photos, and for each view its photo's place among them."""
+        views: list[View] = []
+        owners: list[int] = []
+        for place, (path, field_of_view) in enumerate(zip(paths, fields_of_view, strict=True)):
+            try:
+                views += views_of(path, field_of_view)
+            except UnreadablePhoto as reason:
+                self._skip(path, str(reason))
+            owners += [place] * (len(views) - len(owners))
+        return views, np.array(owners, dtype=np.intp)
+
+    def embed(self, views: Sequence[View], size: int) -> tuple[Vectors, NDArray[np.bool_]]:
+        """The embeddings of the views that could be read, and which those are."""
+        for path in {view.path for view in views} - self._digests.keys():
+            self._digests[path] = digest(path)
+        keys = [f"{self._digests[view.path]} {view.name} {size}" for view in views]
+        found = self.cache.get(keys)
+        new = list({key: view for key, view in zip(keys, views, strict=True) if key not in found}.items())
+        if new and self.run.scheduler is None:
+            self.encoder.prepare()
+        step = max(2, BATCH_PIXELS[self.run.device] // size**2)
+        batches = [dict(new[start : start + step]) for start in range(0, len(new), step)]
+        work, label = partial(encode_views, self.encoder, size), f"Looking at {len(new):,} photos"
+        done = run_tasks(work, [list(batch.values()) for batch in batches], self.run, label=label)
+        for batch, results in zip(batches, done, strict=True):
+            made = {}
+            for (key, view), result in zip(batch.items(), results, strict=True):
+                if isinstance(result, str):
+                    self._skip(view.path, result)
+                else:
+                    made[key] = result
+            self.cache.put(made)
+            self.summary.figures["views_encoded"] += len(made)
+            found |= made
+        vectors = np.array([found[key] for key in keys if key in found], np.float32)
+        return vectors, np.array([key in found for key in keys], dtype=bool)
