@@ -6,6 +6,7 @@ pickle, and run without importing the library, with that library's result, missi
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +18,9 @@ from landloom.errors import InputError
 # Rows evaluated together: their features stay in the processor's cache while the trees pass by.
 _BLOCK = 512
 # Up to this many nodes, testing every split on all rows at once beats following each row's path.
-_SWEEP_NODES = 160
+_SWEEP_NODES = 250
+# Levels that rows descend before those that have reached a leaf are set aside.
+_LEVELS = 4
 
 
 @dataclass(frozen=True)
@@ -138,9 +141,15 @@ class Trees:
         threshold = round_down(self.threshold) if single else self.threshold
         scores = np.zeros((self.column.max() + self.values.shape[1], planes.shape[1]))
         kernel = _sweep if np.diff(self.starts).mean() <= _SWEEP_NODES else _walk
-        splits = (self.feature, threshold, self.missing_right, self.children)
+        splits = (self.feature.clip(0), threshold, self.missing_right, self._steps)
         kernel(planes, self.starts, *splits, self.values, self.column, scores)
         return scores
+
+    @cached_property
+    def _steps(self) -> NDArray[np.int32]:
+        """The children, with each leaf as its own, so that a row stays once it is there."""
+        nodes = np.arange(len(self.feature), dtype=np.int32)
+        return np.where(self.feature[:, None] < 0, nodes[:, None], self.children)
 
     @classmethod
     def _join(
@@ -236,30 +245,27 @@ def _sweep(
 ) -> None:
     """Apply each split to a whole block of rows: loops without branches, which vectorise."""
     at = np.empty(_BLOCK, np.uint32)
-    for first in range(0, planes.shape[1], _BLOCK):
-        count = min(_BLOCK, planes.shape[1] - first)
+    for start in range(0, planes.shape[1], _BLOCK):
+        # Unsigned indices spare the check for negative ones.
+        first, count = np.uint64(start), np.uint64(min(_BLOCK, planes.shape[1] - start))
         for tree in range(len(column)):
-            for i in range(count):
-                at[i] = starts[tree]
+            at[:] = starts[tree]
             for node in range(starts[tree], starts[tree + 1]):
-                if feature[node] < 0:
+                if children[node, 0] == node:
                     continue
-                x, limit = planes[feature[node]][first:], threshold[node]
-                here = np.uint32(node)
-                left, right = np.uint32(children[node, 0]), np.uint32(children[node, 1])
-                # Children come after their parent, so a maximum stands in for a masked store.
+                f, limit, here = np.uint32(feature[node]), threshold[node], np.uint32(node)
+                left, right = np.uint32(children[node, 0] - node), np.uint32(children[node, 1] - node)
+                # A product, since an `if` compiles to a masked store, which is slow on some processors.
                 if missing_right[node]:
                     for i in range(count):
-                        child = left if x[i] <= limit else right
-                        at[i] = max(at[i], child if at[i] == here else np.uint32(0))
+                        at[i] += np.uint32(at[i] == here) * (left if planes[f, first + i] <= limit else right)
                 else:
                     for i in range(count):
-                        child = right if x[i] > limit else left
-                        at[i] = max(at[i], child if at[i] == here else np.uint32(0))
+                        at[i] += np.uint32(at[i] == here) * (right if planes[f, first + i] > limit else left)
             for k in range(values.shape[1]):
-                total = scores[column[tree] + k][first:]
+                score = np.uint32(column[tree] + k)
                 for i in range(count):
-                    total[i] += values[at[i], k]
+                    scores[score, first + i] += values[at[i], k]
 
 
 @njit(cache=True, nogil=True)
@@ -275,26 +281,27 @@ def _walk(
     scores: NDArray[np.float64],
 ) -> None:
     """Move a block of rows down each tree one level at a time, so that their loads overlap."""
-    at = np.empty(_BLOCK, np.uint32)
-    moving = np.empty(_BLOCK, np.uint32)
-    for first in range(0, planes.shape[1], _BLOCK):
-        count = min(_BLOCK, planes.shape[1] - first)
+    at, rows, nodes = np.empty(_BLOCK, np.uint32), np.empty(_BLOCK, np.uint32), np.empty(_BLOCK, np.uint32)
+    for start in range(0, planes.shape[1], _BLOCK):
+        first, count = np.uint64(start), np.uint64(min(_BLOCK, planes.shape[1] - start))
         for tree in range(len(column)):
             for i in range(count):
-                at[i], moving[i] = starts[tree], i
-            remaining = count if feature[starts[tree]] >= 0 else 0
-            while remaining:
-                kept = np.uint32(0)
-                for j in range(remaining):
-                    row = moving[j]
-                    node = at[row]
-                    x = planes[np.uint32(feature[node]), np.uint64(first + row)]
-                    right = (x > threshold[node]) | ((x != x) & missing_right[node])
-                    child = np.uint32(children[node, np.uint32(right)])
-                    at[row], moving[kept] = child, row
-                    kept += np.uint32(feature[child] >= 0)
-                remaining = int(kept)
+                rows[i], nodes[i] = i, starts[tree]
+            moving = count
+            while moving:
+                for _ in range(_LEVELS):
+                    for j in range(moving):
+                        node = nodes[j]
+                        x = planes[np.uint32(feature[node]), first + rows[j]]
+                        right = (x > threshold[node]) | ((x != x) & missing_right[node])
+                        nodes[j] = children[node, np.uint32(right)]
+                kept = np.uint64(0)
+                for j in range(moving):
+                    row, node = rows[j], nodes[j]
+                    at[row], rows[kept], nodes[kept] = node, row, node
+                    kept += np.uint64(children[node, 0] != node)
+                moving = kept
             for k in range(values.shape[1]):
-                total = scores[column[tree] + k][first:]
+                score = np.uint32(column[tree] + k)
                 for i in range(count):
-                    total[i] += values[at[i], k]
+                    scores[score, first + i] += values[at[i], k]

@@ -1,6 +1,7 @@
 """Where a raster's pixels lie on the ground."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -62,8 +63,10 @@ class Grid:
         """Turn pixel coordinates into x and y."""
         return _apply(self.transform, columns, rows)
 
-    def to_pixels(self, x: ArrayLike, y: ArrayLike) -> Coordinates:
-        """Turn x and y, in the grid's CRS, into columns and rows."""
+    def to_pixels(self, x: ArrayLike, y: ArrayLike, crs: Any = None) -> Coordinates:
+        """Turn x and y, in `crs` or else the grid's own, into columns and rows."""
+        if crs is not None and crs != self.crs:
+            x, y = _transformer(crs, self.crs).transform(x, y)
         if self.crs.is_geographic:
             # A grid may run past 180 degrees: use the turn of the globe that it lies on.
             centre, _ = self.to_map(self.width / 2, self.height / 2)
@@ -82,3 +85,10 @@ class Grid:
 def _apply(matrix: Affine, first: ArrayLike, second: ArrayLike) -> Coordinates:
     u, v = np.asarray(first, np.float64), np.asarray(second, np.float64)
     return matrix.a * u + matrix.b * v + matrix.c, matrix.d * u + matrix.e * v + matrix.f
+
+
+@lru_cache(maxsize=16)
+def _transformer(source: CRS, target: CRS) -> Any:
+    from pyproj import Transformer
+
+    return Transformer.from_crs(source.to_wkt(), target.to_wkt(), always_xy=True)
