@@ -17,7 +17,7 @@ from landloom.evidence import with_columns
 from landloom.files import osm
 from landloom.files.output import atomic_folder, check_outputs
 from landloom.files.tables import require_column
-from landloom.fusion.fuse import fuse
+from landloom.fusion.fuse import check_learning, fuse
 from landloom.fusion.study import read_regions
 from landloom.plan import Kind, extract_of, gather_project, make_study, open_sources, with_implied
 from landloom.project import is_project
@@ -85,9 +85,11 @@ def map_land_use(
     rows, shapes = read_regions(project.regions, summary)
     id_column = project.general.id and require_column(rows, project.general.id, "The table of regions")
     study = make_study(project, rows, shapes, run, SOURCES, summary)
+    paper = project.general.method == "paper"
+    check_learning(study, project.fusion, paper=paper)
     sources = open_sources(project, study, rows, SOURCES)
     evidence = [source.evidence() for source in sources]
-    columns = fuse(study, evidence, project.fusion, summary, paper=project.general.method == "paper")
+    columns = fuse(study, evidence, project.fusion, summary, paper=paper)
     table = with_columns(rows, columns)
 
     if folder is not None:
@@ -95,8 +97,14 @@ def map_land_use(
 
         extract = extract_of(project) if project.regions.streets else None
         streets = None if extract is None else osm.read_lines(extract)
+        footprints = next((source.footprints for source in sources if hasattr(source, "footprints")), None)
         with atomic_folder(folder) as draft:
             record_project(asked, draft, folder, summary)
-            shown = {"evidence": evidence, "streets": streets, "id_column": id_column, "run": run}
-            publish_map(draft, table, study.legend, summary, **shown, options=project.publish)
+            shown = {
+                "evidence": evidence,
+                "streets": streets,
+                "footprints": footprints,
+                "id_column": id_column,
+            }
+            publish_map(draft, table, study.legend, summary, **shown, options=project.publish, run=run)
     return LabelledRows(table, study.legend, summary, outputs)

@@ -133,9 +133,9 @@ def make_study(project: Project, rows: Any, shapes: Any, run: Run, kinds: Kinds,
     """Settle the known labels, the legend and the folds."""
     general, asked = project.general, project.general.legend
     if asked is None and project.fusion.model is not None:
-        from landloom.fusion.model import legend_of
+        from landloom.fusion.model import read_model
 
-        asked = legend_of(project.fusion.model)
+        asked = read_model(project.fusion.model)[1]
     from_tags = _known_from_tags(project, rows)
     known = read_known(rows, None if from_tags else general.known, id=general.id, summary=summary)
     labels = list(known.dropna().unique())

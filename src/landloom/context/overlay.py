@@ -15,7 +15,7 @@ _MOST_VERTICES = 128
 
 
 def overlay_areas(regions: Shapes, layer: Layer) -> pd.DataFrame:
-    """Each polygon's share of each region that it meets, with its `shape` number and `size` in m2."""
+    """Each polygon's share of each region that it meets, with its number (`zone`) and `size` in m2."""
     shapes = layer.areas.geometry.to_numpy()
     pieces, whole = _subdivided(shapes, shapely.total_bounds(regions))
     piece, region = shapely.STRtree(regions).query(pieces, "intersects")
@@ -24,9 +24,9 @@ def overlay_areas(regions: Shapes, layer: Layer) -> pd.DataFrame:
     cut = ~shapely.contains_properly(pieces[piece], regions[region])
     common = shapely.intersection(pieces[piece[cut]], regions[region[cut]])
     share[cut] = shapely.area(common) / shapely.area(regions)[region[cut]]
-    pairs = pd.DataFrame({"region": region, "shape": whole[piece], "share": share})
-    pairs = pairs.groupby(["region", "shape"], as_index=False).sum().query("share > 1e-4")
-    rows = pairs["shape"].to_numpy()
+    pairs = pd.DataFrame({"region": region, "zone": whole[piece], "share": share})
+    pairs = pairs.groupby(["region", "zone"], as_index=False).sum().query("share > 1e-4")
+    rows = pairs["zone"].to_numpy()
     return pairs.assign(value=layer.areas["value"].to_numpy()[rows], size=shapely.area(shapes)[rows])
 
 

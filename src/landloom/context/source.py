@@ -73,8 +73,7 @@ class ContextSource:
 
         self._describe(values, matched)
         seen = np.minimum(cover_seen + points_seen, 1)
-        details = pairs.groupby(["region", "value"], as_index=False)["share"].sum()
-        details = details.assign(share=details["share"].clip(upper=1))
+        details = pairs.filter(["region", "value", "share", "zone"]).reset_index(drop=True)
         found = Evidence(
             self.name,
             pd.DataFrame(likelihoods, columns=matched.columns),
@@ -179,7 +178,7 @@ def _measures(shapes: Any, layer: Layer, areas: pd.DataFrame, spots: pd.DataFram
         measures["log_zone_m2"] = np.log(main["size"])
         edges = shapely.boundary(polygons)
         shapely.prepare(edges)
-        measures.loc[main.index, "zone_edge_m"] = shapely.distance(edges[main["shape"]], middles[main.index])
+        measures.loc[main.index, "zone_edge_m"] = shapely.distance(edges[main["zone"]], middles[main.index])
     if len(points):
         counts = np.bincount(spots["region"], minlength=len(shapes))
         measures["log_points"] = np.log1p(counts)

@@ -1,14 +1,32 @@
-"""From every source's evidence to the columns of the map."""
+"""From every source's evidence to the columns of the map, and what can be said of its accuracy."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from landloom.errors import InputError
 from landloom.evidence import Evidence, Study, label_columns
+from landloom.files.labels import report_thin
 from landloom.fusion.options import FusionOptions
-from landloom.fusion.pool import has_evidence, opinions_of, pool, strongest
+from landloom.fusion.pool import Verdict
+from landloom.fusion.pooled import Outcome, Pooling
+from landloom.fusion.validation import HEADLINE
 from landloom.summary import Summary
+
+ROUGH = 100  # an accuracy from fewer regions is uncertain by ten points or more
+
+
+def check_learning(study: Study, options: FusionOptions, *, paper: bool) -> None:
+    """Refuse, before the long work, to save a model that could not be learned."""
+    if paper and options.model:
+        raise InputError("--method paper learns nothing, so it cannot use --model. Leave out one of them.")
+    if options.save_model and not _learns(study, options, paper):
+        raise InputError(
+            "--save-model needs something to learn: --known labels of two or more classes, "
+            "and neither --model nor --method paper."
+        )
 
 
 def fuse(
@@ -20,14 +38,89 @@ def fuse(
     paper: bool = False,
 ) -> pd.DataFrame:
     """Give each region `label`, `confidence`, `runner_up`, `p_<class>`, `area_m2` and `decided_by`."""
-    names, count = study.legend.names, len(study.regions)
-    opinions = opinions_of(evidence, study.legend, options.trust, verbatim=paper)
-    probabilities = pool(opinions, (count, len(names)))
-    decided_by = strongest(opinions, probabilities.argmax(axis=1))
-    labelled = has_evidence(opinions, count)
+    pooling = Pooling(study, evidence, options.trust, verbatim=paper)
+    if options.model or _learns(study, options, paper):
+        from landloom.fusion import learned
+
+        outcome = (learned.apply_saved if options.model else learned.learn)(pooling, options, summary)
+    else:
+        outcome = pooling.outcome()
+
+    names = study.legend.names
     codes = pd.Index(names).get_indexer(study.known)
-    given = codes >= 0
-    probabilities[~labelled], decided_by[~labelled] = np.nan, None
-    probabilities[given], decided_by[given] = np.eye(len(names))[codes[given]], "known"
-    columns = label_columns(pd.DataFrame(probabilities, columns=names))
-    return columns.assign(area_m2=study.regions.area, decided_by=pd.array(decided_by, dtype="str"))
+    known = Verdict((codes[:, None] == np.arange(len(names))).astype(float), np.array("known", dtype=object))
+    verdict = outcome.verdict.replaced(codes >= 0, known)
+    columns = label_columns(pd.DataFrame(verdict.probabilities, columns=names))
+    columns = columns.assign(area_m2=study.regions.area, decided_by=pd.array(verdict.decided_by, dtype="str"))
+    _describe(columns, study, outcome, summary)
+    _gather(evidence, summary)
+    return columns
+
+
+def _learns(study: Study, options: FusionOptions, paper: bool) -> bool:
+    usable = study.folds >= 0
+    return (
+        not (paper or options.model) and study.known[usable].nunique() > 1 and np.ptp(study.folds[usable]) > 0
+    )
+
+
+def _describe(columns: pd.DataFrame, study: Study, outcome: Outcome, summary: Summary) -> None:
+    counts = columns["label"].value_counts()
+    summary.method = outcome.method
+    summary.figures |= {
+        "regions": len(columns),
+        "labelled": counts.sum(),
+        "known": study.known.count(),
+        "classes": {name: counts.get(name, 0) for name in study.legend.names},
+        "decided_by": columns["decided_by"].value_counts().to_dict(),
+    }
+    if not counts.sum():
+        summary.note("No source saw enough of any region to label it.")
+    report_thin(study.known, summary, "known regions")
+    if outcome.validation:
+        _state_accuracy(outcome.validation, (study.folds >= 0).sum(), summary)
+    else:
+        summary.note(
+            "The accuracy of this map is unknown. To measure it, draw a sample with `landloom sample`, "
+            "label it, and run `landloom assess`."
+        )
+
+
+def _state_accuracy(validation: dict[str, Any], known: int, summary: Summary) -> None:
+    """Give the whole validation, and its headlines in the flat form that a terminal shows."""
+
+    def short(scores: dict[str, float]) -> dict[str, float]:
+        return dict(zip(("by count", "by area", "macro-F1"), map(scores.__getitem__, HEADLINE), strict=True))
+
+    own = short(validation)
+    summary.figures |= {
+        "cross_validated_accuracy": own,
+        "majority_class_baseline": short(validation["baseline"]),
+    }
+    for name, without in validation.get("without", {}).items():
+        summary.figures[f"added_by_{name}"] = {
+            key: round(own[key] - v, 3) for key, v in short(without).items()
+        }
+    summary.figures["cross_validation"] = validation
+    if left_out := known - validation["n"]:
+        summary.note(f"Known regions that have no part in the accuracy, for want of evidence: {left_out:,}.")
+    if validation["n"] < ROUGH:
+        summary.note(
+            f"The accuracy rests on {validation['n']} known regions, so it is rough, and it holds for the "
+            "rest only if they were picked at random. `landloom sample` and `landloom assess` measure it."
+        )
+
+
+def _gather(evidence: Sequence[Evidence], summary: Summary) -> None:
+    """Bring each source's own record into the map's."""
+    summary.figures["sources"] = {}
+    for item in evidence:
+        own = item.summary
+        seen = int((item.seen > 0).sum())
+        summary.figures["sources"][item.source] = {"method": own.method, "regions_seen": seen, **own.figures}
+        for reason, items in own.skipped.items():
+            summary.skip(reason, items)
+        for note in own.notes:
+            summary.note(note)
+        for credit in own.credits:
+            summary.credit(credit)

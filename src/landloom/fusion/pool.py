@@ -33,6 +33,27 @@ class Opinion:
     seen: Floats
 
 
+@dataclass(frozen=True)
+class Verdict:
+    """Each region's probabilities, and the evidence that decided it; NaN and None where there was none."""
+
+    probabilities: Floats
+    decided_by: NDArray[np.object_]
+
+    @property
+    def labelled(self) -> NDArray[np.bool_]:
+        return ~np.isnan(self.probabilities[:, 0])
+
+    def only(self, rows: NDArray[np.bool_]) -> "Verdict":
+        """The same, with every other region unlabelled."""
+        return self.replaced(~rows, Verdict(np.array(np.nan), np.array(None)))
+
+    def replaced(self, rows: NDArray[np.bool_], other: "Verdict") -> "Verdict":
+        """The same, with another verdict's word on some regions."""
+        probabilities = np.where(rows[:, None], other.probabilities, self.probabilities)
+        return Verdict(probabilities, np.where(rows, other.decided_by, self.decided_by))
+
+
 def translation(legend: Legend, source: str, classes: Sequence[str]) -> Floats:
     """How well each of a source's classes (rows) bears out each of the legend's (columns), 0 to 1.
 
@@ -72,25 +93,17 @@ def opinions_of(
     return [opinion_of(item, legend, chosen.get(item.source, DEFAULT_TRUST)) for item in evidence]
 
 
-def pool(opinions: Sequence[Opinion], shape: tuple[int, int]) -> Floats:
-    """Multiply opinions into probabilities of `shape` (regions, classes); even where none saw."""
-    product = np.ones(shape)
+def pool(opinions: Sequence[Opinion], count: int, classes: int) -> Verdict:
+    """Multiply the opinions. The source that gave a region's label the most has decided it."""
+    product = np.full((count, classes), 1 / classes)
     for opinion in opinions:
         product = normalised(product * opinion.probabilities)
-    return normalised(product)
-
-
-def has_evidence(opinions: Sequence[Opinion], count: int) -> NDArray[np.bool_]:
-    """Which regions were seen well enough to label. A kiosk alone does not label its park."""
-    return sum((opinion.seen for opinion in opinions), np.zeros(count)) >= LEAST_SEEN
-
-
-def strongest(opinions: Sequence[Opinion], labels: NDArray[np.intp]) -> NDArray[np.object_]:
-    """For each region, the source that gave its label the most."""
-    rows = np.arange(len(labels))
-    given = [np.where(opinion.seen > 0, opinion.probabilities[rows, labels], 0) for opinion in opinions]
+    chosen = np.arange(count), product.argmax(axis=1)
+    given = [np.where(opinion.seen > 0, opinion.probabilities[chosen], 0) for opinion in opinions]
     names = np.array([None, *(opinion.source for opinion in opinions)], dtype=object)
-    return np.asarray(names[np.argmax([np.zeros(len(rows)), *given], axis=0)])
+    verdict = Verdict(product, names[np.argmax([np.zeros(count), *given], axis=0)])
+    # A kiosk alone does not label its park.
+    return verdict.only(sum((opinion.seen for opinion in opinions), np.zeros(count)) >= LEAST_SEEN)
 
 
 def normalised(values: Floats) -> Floats:

@@ -1,0 +1,102 @@
+"""Weigh the sources' opinions, the learners and the known neighbours against one another.
+
+A class's log odds are a weighted sum of *terms*, plus a bias. The weights start from plain pooling,
+and move only as far as the known labels bear out, on predictions made without those labels. So a
+handful of labels changes little, and a source that saw no known region keeps its full say.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from landloom.compute.field import softmax
+from landloom.fusion.pool import Opinion
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+
+# The terms, in order: two learners, the known labels within three reaches, then each source's opinion.
+LEARNERS, REACHES = slice(0, 2), slice(2, 5)
+FIRST_OPINION = 5
+# Where each kind of weight starts, and how firmly it is held there (the precision of a normal prior).
+LEARNER, NEIGHBOUR, OPINION, BIAS, SHARPNESS = (0.1, 20.0), (0.1, 20.0), (1.0, 30.0), (0.0, 3.0), (1.0, 100.0)
+
+
+@dataclass(frozen=True)
+class Blend:
+    """A weight for each term and a bias for each class."""
+
+    weights: Floats
+    bias: Floats
+
+    @classmethod
+    def fit(cls, terms: Floats, codes: Indices, balance: float) -> Self:
+        """Fit to terms of shape (rows, classes, terms), by maximum posterior."""
+        count = terms.shape[2]
+        priors = np.array([*[LEARNER] * 2, *[NEIGHBOUR] * 3, *[OPINION] * (count - FIRST_OPINION)])
+        say = np.bincount(codes)[codes] ** -float(balance)
+        weights, bias = _fit(terms, codes, say / say.mean(), priors, BIAS[1])
+        # Favouring rare classes blurs the confidence. One factor, fitted to the plain labels, restores it.
+        scores = (terms @ weights + bias)[..., None]
+        factor = _fit(scores, codes, np.ones(len(codes)), np.array([SHARPNESS]), None)[0]
+        return cls(weights * factor, bias * factor)
+
+    def predict(self, terms: Floats) -> Floats:
+        """Probabilities, shape (rows, classes)."""
+        return softmax(terms @ self.weights + self.bias)
+
+
+def opinion_terms(opinions: Sequence[Opinion], classes: Indices, count: int) -> Floats:
+    """The opinions' log odds for some of the legend's classes, shape (regions, classes, sources)."""
+    terms = np.zeros((count, len(classes), len(opinions)))
+    for place, opinion in enumerate(opinions):
+        logs = np.log(opinion.probabilities[:, classes] + 1e-4)
+        terms[..., place] = logs - logs.mean(axis=1, keepdims=True)
+    return terms
+
+
+def neighbour_terms(reaches: Sequence[Any], observed: Floats, expected: Floats) -> Floats:
+    """How much commoner each class is among the known regions round about than was predicted for them.
+
+    `observed` has a 1 in each known region's class. Both it and `expected` are 0 in other regions.
+    """
+    return np.stack(
+        [np.log((reach @ observed + 0.3) / (reach @ expected + 0.3)) for reach in reaches], axis=2
+    )
+
+
+def _fit(
+    terms: Floats, codes: Indices, say: Floats, priors: Floats, bias_hold: float | None
+) -> tuple[Floats, Floats]:
+    """Newton's method for the weights, and for a bias by class unless `bias_hold` is None."""
+    rows, classes, count = terms.shape
+    start = np.append(priors[:, 0], np.zeros(classes))
+    hold = np.append(priors[:, 1], np.full(classes, bias_hold or 1e12))
+    flat, truth = terms.reshape(-1, count), (np.arange(rows), codes)
+
+    def evaluate(point: Floats) -> tuple[float, Floats]:
+        p = softmax((flat @ point[:count]).reshape(rows, classes) + point[count:])
+        return float(hold @ (point - start) ** 2 / 2 - say @ np.log(p[truth] + 1e-300)), p
+
+    point = start
+    loss, p = evaluate(point)
+    for _ in range(50):
+        mass = p * say[:, None]
+        expected = np.hstack([np.einsum("rc,rct->rt", p, terms), p])
+        actual = np.append(say @ terms[truth], np.bincount(codes, say, classes))
+        gradient = say @ expected - actual + hold * (point - start)
+        weighted = terms * mass[..., None]
+        mixed = weighted.sum(axis=0)
+        second = np.block(
+            [[flat.T @ weighted.reshape(-1, count), mixed.T], [mixed, np.diag(mass.sum(axis=0))]]
+        )
+        step = np.linalg.solve(second - expected.T * say @ expected + np.diag(hold), gradient)
+        if gradient @ step < 1e-3:
+            break
+        while (trial := evaluate(point - step))[0] > loss + 1e-9:
+            step /= 2
+        point, (loss, p) = point - step, trial
+    return point[:count], point[count:]

@@ -1,0 +1,159 @@
+"""What is learned from: each source's features, the region's own shape, and the same of its surroundings."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import shapely
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+
+from landloom.evidence import Evidence
+from landloom.regions.neighbours import Neighbours, find_neighbours
+from landloom.regions.outlines import centres
+from landloom.settings import Run
+
+SHAPE = "shape"
+LEADING = 8  # a source's first features are its most telling, and are also averaged round each region
+TOUCHING_M = 1.5
+WIDEST_STREET_M = 60.0
+
+
+@dataclass(frozen=True)
+class Features:
+    """A row for each region. `needs` gives, for each column, the sources without which it would not be."""
+
+    values: NDArray[np.float32]
+    names: list[str]
+    needs: list[tuple[str, ...]]
+
+    def columns_without(self, sources: frozenset[str]) -> NDArray[np.intp]:
+        """The columns that remain when these sources are left out."""
+        return np.flatnonzero([sources.isdisjoint(needed) for needed in self.needs])
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """The regions' own measures, and sparse matrices that weigh each one's surroundings."""
+
+    measures: pd.DataFrame
+    reaches: dict[str, Any]
+
+    @classmethod
+    def of(cls, regions: Any, run: Run) -> "Surroundings":
+        """Measure valid polygons in metres; a missing one gets NaN and no neighbours."""
+        shapes = regions.to_numpy()
+        pairs = find_neighbours(shapes, max_gap=WIDEST_STREET_M, run=run)
+        row, other, pair = pairs.both_ways()
+        # Among parcels, those that touch count most. Blocks touch none, so theirs lie across the street.
+        weight = (pairs.facing + 1) / (1 + pairs.gap)
+        beside = sparse.csr_array((weight[pair], (row, other)), shape=(len(shapes),) * 2)
+        beside = sparse.diags_array(4 / np.maximum(beside.sum(axis=1), 1e-9)) @ beside
+        near, around = _nearest(centres(shapes), (6, 40))
+        measures = pd.concat([_shape_measures(shapes), _setting_measures(shapes, pairs)], axis=1)
+        return cls(measures, {"beside": beside, "near": near, "around": around})
+
+
+def build_features(surroundings: Surroundings, evidence: Sequence[Evidence]) -> Features:
+    """Join everything into one table, with names that are the same in any place."""
+    blocks = list(_blocks(surroundings, evidence))
+    values = np.hstack([block.to_numpy(np.float32) for _, block in blocks])
+    values[np.isinf(values)] = np.nan
+    names = [f"{'/'.join(needs)}/{name}" for needs, block in blocks for name in block.columns]
+    return Features(values, names, [needs for needs, block in blocks for _ in block.columns])
+
+
+def looked_at(evidence: Evidence) -> NDArray[np.bool_]:
+    """Where a source looked, even if it found nothing."""
+    return np.asarray(evidence.features.notna().any(axis=1).to_numpy() | (evidence.seen > 0))
+
+
+def _blocks(
+    surroundings: Surroundings, evidence: Sequence[Evidence]
+) -> Iterator[tuple[tuple[str, ...], pd.DataFrame]]:
+    tables = {SHAPE: surroundings.measures, **{item.source: item.features for item in evidence}}
+    zonings = {item.source: _zones(item) for item in evidence}
+    for source, table in tables.items():
+        yield (source,), table
+        leading = table.iloc[:, : 3 if source == SHAPE or zonings[source] is not None else LEADING]
+        leading = leading.reset_index(drop=True).astype(float).replace([np.inf, -np.inf], np.nan)
+        for name, reach in surroundings.reaches.items():
+            with np.errstate(invalid="ignore"):
+                means = reach @ leading.fillna(0).to_numpy() / (reach @ leading.notna().to_numpy(float))
+            yield (source,), pd.DataFrame(means, columns=leading.columns).add_suffix(f" {name}")
+        # What else stands in a zone tells its character, even where its code has no known example.
+        for layer, zones in zonings.items():
+            if zones is not None and zonings.get(source) is None:
+                for key, groups in zones.items():
+                    yield (layer, source), leading.groupby(groups).transform("mean").add_suffix(f" by {key}")
+
+
+def _zones(evidence: Evidence) -> pd.DataFrame | None:
+    """Each region's main polygon in a context layer, and that polygon's value."""
+    if evidence.details is None or "zone" not in evidence.details:
+        return None
+    main = evidence.details.dropna(subset="zone").sort_values("share", kind="stable").groupby("region").last()
+    return main[["zone", "value"]].reindex(range(len(evidence.seen)))
+
+
+def _shape_measures(shapes: NDArray[np.object_]) -> pd.DataFrame:
+    area, boxes = shapely.area(shapes), shapely.oriented_envelope(shapes)
+    half_sum = shapely.length(boxes) / 4
+    half_difference = np.sqrt(np.maximum(half_sum**2 - shapely.area(boxes), 0))
+    width, length = np.maximum(half_sum - half_difference, 0.01), half_sum + half_difference
+    corners = shapely.get_num_coordinates(shapely.simplify(shapes, 1, preserve_topology=False))
+    return pd.DataFrame(
+        {
+            "log_area": np.log(area),
+            "rectangularity": area / (width * length),
+            "squareness": width / length,
+            "log_width": np.log(width),
+            "log_length": np.log(length),
+            "compactness": 4 * np.pi * area / shapely.length(shapes) ** 2,
+            "convexity": area / shapely.area(shapely.convex_hull(shapes)),
+            "log_corners": np.log1p(corners),
+        }
+    )
+
+
+def _setting_measures(shapes: NDArray[np.object_], pairs: Neighbours) -> pd.DataFrame:
+    """How a region lies in its block. The gaps between regions are the streets."""
+    count, area, perimeter = len(shapes), shapely.area(shapes), shapely.length(shapes)
+    row, other, pair = pairs.both_ways()
+    gap, facing = pairs.gap[pair], pairs.facing[pair]
+    touching = gap < TOUCHING_M
+    frontage = np.maximum(perimeter - np.bincount(row, facing * touching, count), 0)
+    links = sparse.coo_array((gap[touching] + 1, (row[touching], other[touching])), shape=(count, count))
+    block = connected_components(links, directed=False)[1]
+    block_area = np.bincount(block, np.nan_to_num(area))[block]
+    across = facing * ~touching
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return pd.DataFrame(
+            {
+                "log_frontage": np.log1p(frontage),
+                "frontage_share": frontage / perimeter,
+                "log_touching": np.log1p(np.bincount(row, touching, count)),
+                "street_width": np.bincount(row, across * gap, count) / np.bincount(row, across, count),
+                "widest_street": pd.Series(gap[across > 3])
+                .groupby(row[across > 3])
+                .max()
+                .reindex(range(count)),
+                "log_block_regions": np.log(np.bincount(block)[block]),
+                "log_block_area": np.log(block_area),
+                "log_block_share": np.log(area / block_area),
+            }
+        )
+
+
+def _nearest(xy: NDArray[np.float64], counts: Sequence[int]) -> Iterator[Any]:
+    placed = np.flatnonzero(~np.isnan(xy[:, 0]))
+    ranks = range(1, min(max(counts) + 1, len(placed)) + 1)
+    found = placed[KDTree(xy[placed]).query(xy[placed], list(ranks))[1]]
+    for count in counts:
+        others = found[:, : count + 1]
+        row, other = np.repeat(placed, others.shape[1]), others.ravel()
+        yield sparse.csr_array((row != other, (row, other)), shape=(len(xy),) * 2, dtype=np.float32)

@@ -1,0 +1,57 @@
+"""The map that pooling gives, which learning starts from and has to beat."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from landloom.errors import InputError, listed
+from landloom.evidence import Evidence, Study
+from landloom.fusion.pool import Verdict, opinions_of, pool
+from landloom.fusion.validation import Scorer
+
+METHOD = "The sources' evidence was pooled through the legend, each by how much of a region it saw."
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A verdict on every region, how it was reached, and its scores on the known regions, if any."""
+
+    verdict: Verdict
+    method: str
+    validation: dict[str, Any] | None
+
+
+class Pooling:
+    """A study's evidence, as opinions and as their pooled verdict."""
+
+    def __init__(
+        self,
+        study: Study,
+        evidence: Sequence[Evidence],
+        trust: Mapping[str, float],
+        *,
+        verbatim: bool = False,
+    ) -> None:
+        self.study, self.evidence = study, evidence
+        self.sources = [item.source for item in evidence]
+        if strangers := trust.keys() - self.sources:
+            raise InputError(
+                f"fusion.trust names {listed(strangers)}, but the sources are {listed(self.sources)}."
+            )
+        self.opinions = opinions_of(evidence, study.legend, trust, verbatim=verbatim)
+        self.verdict = self.without(None)
+
+    def without(self, source: str | None) -> Verdict:
+        """The verdict of the other sources."""
+        others = [opinion for opinion in self.opinions if opinion.source != source]
+        return pool(others, len(self.study.regions), len(self.study.legend.names))
+
+    def outcome(self) -> Outcome:
+        """The pooled map. No known label has a part in its own region's evidence, so all can be scored."""
+        scorer = Scorer.of(self.study, self.verdict.labelled)
+        if not len(scorer.rows):
+            return Outcome(self.verdict, METHOD, None)
+        without = {name: scorer.headline(self.without(name).probabilities) for name in self.sources}
+        return Outcome(
+            self.verdict, METHOD, scorer.figures(self.verdict.probabilities) | {"without": without}
+        )

@@ -1,0 +1,61 @@
+"""Score predictions of the known regions, for the report."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from landloom.accuracy.scores import calibration_error, confusion_matrix
+from landloom.evidence import Study
+
+Floats = NDArray[np.float64]
+HEADLINE = ("overall_accuracy", "area_weighted_accuracy", "macro_f1")
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """The known regions that count: their positions, class numbers and areas."""
+
+    study: Study
+    rows: NDArray[np.intp]
+    truth: NDArray[np.intp]
+    areas: Floats
+
+    @classmethod
+    def of(cls, study: Study, counted: NDArray[np.bool_]) -> "Scorer":
+        """Score those of the `counted` regions that have a known label."""
+        rows = np.flatnonzero(counted & (study.folds >= 0))
+        truth = pd.Index(study.legend.names).get_indexer(study.known)[rows]
+        return cls(study, rows, truth, study.regions.area.to_numpy()[rows])
+
+    def headline(self, probabilities: Floats) -> dict[str, float]:
+        """Accuracy by count and by area, and macro-F1. A row of NaN has no label, which is wrong."""
+        return self._headline(self._labels(probabilities))
+
+    def figures(self, probabilities: Floats) -> dict[str, Any]:
+        """All scores, beside those of giving every region the commonest class."""
+        labels, names = self._labels(probabilities), np.array([*self.study.legend.names, None], dtype=object)
+        present = names[np.union1d(self.truth, labels[labels >= 0])]
+        matrix = confusion_matrix(names[labels], names[self.truth], classes=present)
+        confidence = probabilities[self.rows].max(axis=1)
+        return {
+            **matrix.figures(),
+            **self._headline(labels),
+            "n": len(self.rows),
+            "folds": len(np.unique(self.study.folds[self.rows])),
+            "calibration_error": calibration_error(confidence, labels == self.truth),
+            "baseline": self._headline(np.full(len(self.rows), np.bincount(self.truth).argmax())),
+        }
+
+    def _labels(self, probabilities: Floats) -> NDArray[np.intp]:
+        own = probabilities[self.rows]
+        return np.where(np.isnan(own[:, 0]), -1, own.argmax(axis=1))
+
+    def _headline(self, labels: NDArray[np.intp]) -> dict[str, float]:
+        right = labels == self.truth
+        f1 = confusion_matrix(np.where(labels < 0, np.nan, labels), self.truth.astype(float)).macro_f1
+        return dict(
+            zip(HEADLINE, map(float, (right.mean(), np.average(right, weights=self.areas), f1)), strict=True)
+        )
