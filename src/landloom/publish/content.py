@@ -18,6 +18,7 @@ from landloom.publish.streets import Streets
 from landloom.publish.styled import Caption
 
 NO_CLASS = 255
+MAX_FOOTPRINTS = 30_000  # more would be specks on a sheet, and a burden to the page
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class Content:
     noun: str
     subtitle: str
     streets: Streets | None = None
+    footprints: NDArray[Any] | None = None
 
     @property
     def title(self) -> str:
@@ -77,6 +79,15 @@ class Content:
             return self
         streets = Streets.near(lines, self.crs, self.bounds)
         return replace(self, streets=streets if len(streets.kinds) else None)
+
+    def with_footprints(self, buildings: Any) -> "Content":
+        """The same map with buildings drawn faintly over it, if they are few enough to show."""
+        if buildings is None or buildings.empty:
+            return self
+        shapes = to_metric(buildings.geometry, self.crs).to_numpy()
+        shapes = shapes[shapely.STRtree(shapes).query(shapely.box(*self.bounds))]
+        shapes = shapes[shapely.area(shapes) > 0]
+        return replace(self, footprints=shapes) if 0 < len(shapes) <= MAX_FOOTPRINTS else self
 
 
 def rows_content(table: Any, caption: Caption, crs: Any = None) -> Content:

@@ -26,6 +26,7 @@ def publish_map(
     *,
     evidence: Sequence[Evidence] = (),
     streets: Any = None,
+    footprints: Any = None,
     id_column: str | None = None,
     layers: Mapping[str, Any] | None = None,
     options: PublishOptions | None = None,
@@ -39,8 +40,8 @@ def publish_map(
         A GeoDataFrame with ``label``, ``confidence``, ``p_<class>``, ``area_m2`` and ``decided_by``.
     evidence
         What each source said, with rows in the order of `regions`.
-    streets
-        Lines to draw over the map, in any CRS.
+    streets, footprints
+        Lines and buildings to draw over the map, in any CRS.
     id_column
         The column that names a region in the page and in the tables that it hands out.
     layers
@@ -56,7 +57,7 @@ def publish_map(
         credits=tuple(dict.fromkeys(credits)),
         id=find_column(regions, id_column) if id_column else None,
     )
-    content = rows_content(regions, caption).with_streets(streets)
+    content = rows_content(regions, caption).with_streets(streets).with_footprints(footprints)
     sheets = render_sheet(content, ("pdf", "png"), options, summary)
     page = Page(content)
     page.add_labels(regions)

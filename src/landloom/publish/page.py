@@ -53,6 +53,9 @@ class Page:
             self.pack.add_outlines("streets", lines, len(content.streets.kinds))
             self.pack.add_bytes("streets.kind", content.streets.kinds)
             self.facts["streetStyles"] = [asdict(style) for style in STYLES]
+        if (footprints := content.footprints) is not None:
+            rings = _within_budget(Outlines.of_polygons, footprints, MAX_VERTICES // 8)
+            self.pack.add_outlines("footprints", rings, len(footprints))
 
     def _add_shapes(self, rows: Rows) -> None:
         if len(rows.shapes) > MAX_ROWS:

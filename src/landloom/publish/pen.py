@@ -36,7 +36,7 @@ class Pen:
         self.unprintable |= {letter for letter, family in families.items() if family is None}
         others = dict.fromkeys(family for family in families.values() if family not in (None, FONT))
         weight = "bold" if bold and not others else "normal"
-        return FontProperties([FONT, *filter(None, others)], size=size, weight=weight)
+        return FontProperties(family=[FONT, *filter(None, others)], size=size, weight=weight)
 
     def width(self, text: str, size: float, bold: bool = False) -> float:
         """The length of one line of text."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import shapely
 from matplotlib.collections import CircleCollection
 from matplotlib.colors import to_rgba_array
 from matplotlib.image import BboxImage
@@ -62,6 +63,8 @@ def draw_picture(pen: Pen, content: Content, window: Window) -> None:
         _draw_points(pen, content.picture, colours, window)
     else:
         _draw_polygons(pen, content.picture, colours, window)
+    if content.footprints is not None:
+        _draw_footprints(pen, content.footprints, window)
     if content.streets:
         _draw_streets(pen, content.streets, window)
     clip = TransformedBbox(Bbox.from_extents(*window.frame), pen.points)
@@ -117,6 +120,14 @@ def _whole_rows(runs: NDArray[np.intp], rows: NDArray[np.intp]) -> list[NDArray[
     """Cut runs into paths of a bounded size, keeping each hole with its shell."""
     cuts = np.unique(np.searchsorted(rows, rows[RUNS_PER_PATH::RUNS_PER_PATH]))
     return np.split(runs, cuts[cuts > 0])
+
+
+def _draw_footprints(pen: Pen, shapes: NDArray[Any], window: Window) -> None:
+    if np.sqrt(np.median(shapely.area(shapes))) / window.metres_per_point < 1.2:
+        return  # as specks they would only change the classes' colours
+    outlines = window.on_grid(Outlines.of_polygons(shapes))
+    for runs in _whole_rows(np.arange(len(outlines.rows)), outlines.rows):
+        pen.path(as_path(outlines.take(runs), GRID, closed=True), f"{INK}24", f"{INK}50", 0.15)
 
 
 def _draw_streets(pen: Pen, streets: Streets, window: Window) -> None:

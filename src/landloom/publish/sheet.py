@@ -55,7 +55,7 @@ class Layout:
     def ratio_for(self, bounds: Bounds) -> float:
         """The least scale denominator at which `bounds` fit the frame, with a little room."""
         spans = ((bounds[i + 2] - bounds[i]) / (self.frame[i + 2] - self.frame[i]) for i in (0, 1))
-        return max(1.03 * max(spans) / METRES_PER_POINT, 200)
+        return max(1.02 * max(spans) / METRES_PER_POINT, 200)
 
 
 def render_sheet(
@@ -119,8 +119,8 @@ def _draw(content: Content, paper: str) -> Pen:
         pen.text(MARGIN, layout.height - MARGIN - 12 - 21 * number, line, 17, bold=True)
     subtitle = pen.wrap(content.subtitle, 8.5, layout.width - 2 * MARGIN, 1)[0]
     pen.text(MARGIN, layout.frame[3] + 9, subtitle, 8.5, color=GREY)
-    for number, line in enumerate(reversed(layout.footer)):
-        pen.text(MARGIN, MARGIN - 8 + SMALL_STEP * number, line, SMALL, color=GREY)
+    for number, line in enumerate(layout.footer, 1):
+        pen.text(MARGIN, MARGIN - 8 + SMALL_STEP * (len(layout.footer) - number), line, SMALL, color=GREY)
     return pen
 
 

@@ -6,6 +6,7 @@ class Page {
     for (const node of document.querySelectorAll("[data-needs]")) node.hidden = !data[node.dataset.needs];
     this.layer = data.pixels ? new PixelLayer(data) : new RowLayer(data, "shapes", data.points);
     this.around = data["around.x"] && new RowLayer(data, "around", false);
+    this.footprints = data["footprints.x"] && new RowLayer(data, "footprints", false);
     this.streets = data.streetStyles && new StreetLayer(data);
     this.view = new MapView(byId("map"), {
       bounds: data.bounds,
@@ -39,6 +40,7 @@ class Page {
     if (this.backdrop) paintImage(context, camera, this.backdrop, this.data.backdrop.bounds);
     context.globalAlpha = this.backdrop ? byId("opacity").valueAsNumber / 100 : 1;
     this.mode?.paint(context, camera);
+    if (camera.scale / this.data.metresPerUnit > 0.15) this.footprints?.paint(context, camera, () => `${INK}24`, `${INK}50`);
     this.streets?.paint(context, camera);
     context.globalAlpha = 1;
   }

@@ -1,0 +1,61 @@
+import html
+import re
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+
+from landloom import assess
+from landloom.accuracy.scores import confusion_matrix
+from landloom.publish import folder
+from landloom.summary import Summary
+
+
+def text_of(path):
+    """The page's words, with a bar between a table's cells."""
+    body = re.sub(r"</t[dh]>", "|", path.read_text().partition("<body>")[2])
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", "", body)).split())
+
+
+def test_a_map_without_known_labels_says_so_and_how_to_measure_it(town):
+    text = text_of(town.folder / "report.html")
+    assert "accuracy of this map is unknown" in text
+    assert "landloom sample landuse.gpkg" in text
+    assert "Residential|6|6.0|50.0%|77%|" in text
+    assert "Public|2|2.0|16.7%|50%|" in text  # the known label's confidence does not count
+    assert "No evidence|1|1.0|8.3%|" in text
+    assert "Photos|6|50%|50%|10|" in text
+    assert "2 photos with no position …/trip/a.jpg" in text
+    assert "someone" not in text
+    assert all(part in text for part in ("Photos were labelled.", "Parcels © the city", "(CC BY 4.0): Ada"))
+
+
+def test_cross_validation_is_reported_beside_its_baseline(town, tmp_path):
+    figures = confusion_matrix(["public"] * 3 + ["residential"], ["public"] + ["residential"] * 3).figures()
+    figures |= {"n": 4, "folds": 2, "area_weighted_accuracy": 0.7, "area_weighted_accuracy_ci95": 0.031}
+    figures |= {"baseline": {"overall_accuracy": 0.75}, "without": {"photos": {"overall_accuracy": 0.3}}}
+    replace(town, summary=Summary(figures={"cross_validation": figures})).publish(tmp_path)
+    text = text_of(tmp_path / "report.html")
+    assert "50% by count, 70% by area, on 4 known labels" in text
+    assert "Accuracy by count|50.0%|75.0%|" in text
+    assert "Accuracy by area|70.0% ± 3.1|" in text
+    assert "Public|1|0|1| Residential|2|1|3| Total|3|1|4|" in text
+    assert "Photos|+20.0 points|" in text
+
+
+def test_an_assessment_has_a_report_of_its_own(tmp_path):
+    rows = pd.DataFrame({"label": ["<i>", "<i>", "gym"], "truth": ["<i>", "gym", "pool"]})
+    assess(rows, output=tmp_path / "a.html", column="truth")
+    text = text_of(tmp_path / "a.html")
+    assert "Accuracy by count|33.3%|" in text
+    assert "<i>|1|50.0%|100.0%|0.667|" in text
+
+
+def test_a_failure_half_way_leaves_the_earlier_files_as_they_were(town, tmp_path, monkeypatch):
+    out = tmp_path / "out"
+    out.mkdir()
+    (out / "map.png").write_text("earlier")
+    monkeypatch.setattr(folder, "render_report", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        town.publish(out)
+    assert {path.name: path.read_text() for path in out.iterdir()} == {"map.png": "earlier"}
