@@ -1,0 +1,87 @@
+"""What a fetch keeps in its output folder, so that it can resume."""
+
+import hashlib
+import json
+import shutil
+import time
+import uuid
+import zlib
+from contextlib import suppress
+from pathlib import Path
+
+from landloom.files.output import check_outputs
+
+FORMAT = 1
+# Listings go stale, and the addresses of Mapillary's images expire.
+REPLY_LIFE_S = 24 * 3600
+
+
+class Store:
+    """The hidden folder ``.fetch``: good replies, drafts, and a record of unfinished outputs."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.root = folder / ".fetch"
+        self.drafts = self.root / "drafts"
+        self._replies = self.root / f"replies-{FORMAT}"
+        self._record = self.root / f"unfinished-{FORMAT}.json"
+
+    def claim(self, names: list[str], place: str, *, list_only: bool, overwrite: bool) -> None:
+        """Refuse to replace outputs, except the untouched ones of an unfinished fetch of this place."""
+        ours = {}
+        with suppress(OSError, ValueError, KeyError):
+            record = json.loads(self._record.read_bytes())
+            if record["place"] == _hash(place) and not (record["listed"] and list_only):
+                ours = record["files"]
+        for name in names:
+            path = self.folder / name
+            check_outputs(path, overwrite=overwrite or (path.is_file() and ours.get(name) == _digest(path)))
+        shutil.rmtree(self.drafts, ignore_errors=True)
+
+    def draft(self, name: str) -> Path:
+        """Where to write an output until `publish`."""
+        self.drafts.mkdir(parents=True, exist_ok=True)
+        return self.drafts / name
+
+    def put(self, path: Path, content: bytes) -> None:
+        """Write a file whole or not at all, leaving nothing beside it even after a kill."""
+        part = self.draft(f"{uuid.uuid4().hex}.part")
+        part.write_bytes(content)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        part.replace(path)
+
+    def recall(self, request: str) -> bytes | None:
+        """The good reply that this request got within the last day."""
+        path = self._reply(request)
+        with suppress(OSError, zlib.error):
+            if time.time() - path.stat().st_mtime < REPLY_LIFE_S:
+                return zlib.decompress(path.read_bytes())
+        return None
+
+    def remember(self, request: str, reply: bytes) -> None:
+        """Keep a good reply."""
+        self.put(self._reply(request), zlib.compress(reply, 1))
+
+    def publish(self, names: list[str], place: str, *, complete: bool, list_only: bool) -> list[Path]:
+        """Move the drafts of these names into the folder. A finished fetch then forgets its replies."""
+        made = [name for name in names if (self.drafts / name).is_file()]
+        files = {name: _digest(self.drafts / name) for name in made}
+        self.put(
+            self._record,
+            json.dumps({"place": _hash(place), "listed": complete and list_only, "files": files}).encode(),
+        )
+        paths = [(self.drafts / name).replace(self.folder / name) for name in made]
+        shutil.rmtree(self.root if complete and not list_only else self.drafts)
+        return paths
+
+    def _reply(self, request: str) -> Path:
+        return self._replies / _hash(request)
+
+
+def _hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
