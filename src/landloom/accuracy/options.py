@@ -43,10 +43,9 @@ class AssessOptions(MapOptions):
     """Options of `assess`."""
 
     column: str | None = None
-    """The reference's label column; `reference` or `land_use` unless given."""
+    """The reference's label column, unless it is called reference, land_use, label, class or use."""
     design: Literal["census", "random", "stratified"] | None = None
-    """How the reference was chosen: all of the map, at random, or at random within each mapped class.
-    A sample from `landloom sample` carries its own."""
+    """How a reference that is not from `landloom sample` was chosen; stratified is by mapped class."""
     recode: Pairs = ()
     """Count a reference class as one of the map's, as FROM=TO."""
     reference_layer: str | None = None

@@ -12,7 +12,7 @@ import shapely
 from landloom.accuracy.options import AssessOptions, from_pairs
 from landloom.crs import require_crs
 from landloom.errors import InputError, listed
-from landloom.files.labels import as_text, clean_labels
+from landloom.files.labels import LABEL_COLUMNS, as_text, clean_labels
 from landloom.files.tables import find_column, require_column
 from landloom.files.vectors import table_shapes
 from landloom.legend import label_key
@@ -55,7 +55,7 @@ class Reference:
         """Find the label column, and check that it holds something."""
         if options.column:
             column = require_column(table, options.column, name)
-        elif (column := find_column(table, "reference", "land_use")) is None:
+        elif (column := find_column(table, "reference", *LABEL_COLUMNS)) is None:
             raise InputError(
                 f"Say with --column where {name} has the true labels. It has {listed(table.columns, 30)}."
             )

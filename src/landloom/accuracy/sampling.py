@@ -55,7 +55,7 @@ def pixel_sample_size(areas: Floats, accuracy: Floats, margin: float) -> int:
     >>> pixel_sample_size(areas, np.array([0.7, 0.6, 0.9, 0.95]), margin=0.0196)
     641
     """
-    spread = np.average(np.sqrt(accuracy * (1 - accuracy)), weights=areas)
+    spread = float(np.average(np.sqrt(accuracy * (1 - accuracy)), weights=areas))
     return ceil((Z95 * spread / margin) ** 2)
 
 
@@ -86,7 +86,8 @@ def plan_regions(classes: Indices, area: Floats, size: int, per_class: int) -> R
     """
     measure = area + SMALL_REGION_BOOST * area.mean()
     available = np.bincount(classes)
-    counts = allocate(np.bincount(classes, _chances(measure, size)), available, size, per_class)
+    shares = np.bincount(classes, _chances(measure, size)).astype(float)
+    counts = allocate(shares, available, size, per_class)
     chance = np.empty(len(area))
     for code, count in enumerate(counts):
         chance[classes == code] = _chances(measure[classes == code], count)

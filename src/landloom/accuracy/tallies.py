@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from rasterio.features import rasterize
-from rasterio.warp import reproject, transform_bounds
 from rasterio.warp import transform as transform_points
 from rasterio.windows import Window
 
 from landloom.errors import InputError
 from landloom.files.grids import Grid
 from landloom.files.rasters import Raster
+from landloom.files.warp import read_onto
 
 Plane = NDArray[np.float32]
 NODATA = -(2.0**31)
@@ -24,7 +24,8 @@ SCALE_TOLERANCE = 0.01
 def read_codes(raster: Raster, window: Window) -> Plane:
     """Read the first band, with `NODATA` in place of NaN so that it equals itself."""
     plane = raster.read(window, [0])[0]
-    return np.fmax(plane, np.float32(NODATA), out=plane)
+    np.fmax(plane, np.float32(NODATA), out=plane)
+    return np.asarray(plane)
 
 
 def pixel_areas(grid: Grid, columns: Any, rows: Any) -> NDArray[np.float64]:
@@ -39,7 +40,7 @@ def pixel_areas(grid: Grid, columns: Any, rows: Any) -> NDArray[np.float64]:
     true = 100 * np.linalg.norm(np.cross(across - start, down - start), axis=1)
     if grid.crs.is_projected:
         nominal = abs(grid.transform.determinant) * grid.crs.linear_units_factor[1] ** 2
-        return np.where(np.abs(true / nominal - 1) < SCALE_TOLERANCE, nominal, true)
+        true[np.abs(true / nominal - 1) < SCALE_TOLERANCE] = nominal
     return np.asarray(true)
 
 
@@ -47,7 +48,7 @@ def row_areas(grid: Grid, window: Window) -> NDArray[np.float64]:
     """The area of a pixel in each row of a window."""
     rows = window.row_off + np.arange(window.height)
     knots = np.linspace(rows[0], rows[-1], 17)
-    return np.interp(rows, knots, pixel_areas(grid, window.col_off + window.width / 2, knots))
+    return np.asarray(np.interp(rows, knots, pixel_areas(grid, window.col_off + window.width / 2, knots)))
 
 
 def tally(raster: Raster, areas: NDArray[np.float64], **planes: Plane) -> pd.DataFrame:
@@ -58,7 +59,7 @@ def tally(raster: Raster, areas: NDArray[np.float64], **planes: Plane) -> pd.Dat
     first = np.flatnonzero(starts)
     count = np.diff(first, append=starts.size)
     codes = {name: plane.ravel()[first] for name, plane in planes.items()}
-    runs = pd.DataFrame({**codes, "count": count, "area": count * areas[first // starts.shape[1]]})
+    runs = pd.DataFrame({**codes, "count": count, "area": count * areas[first // len(starts[0])]})
     totals = runs.groupby(list(planes), as_index=False, sort=False).sum(min_count=1)
     totals = totals[(totals[list(planes)] != NODATA).all(axis=1)]
     require_codes(totals["mapped"], raster.name)
@@ -84,7 +85,8 @@ def tally_rasters(
 ) -> tuple[pd.DataFrame, pd.DataFrame | None]:
     """Count one tile's pairs of codes, by pixel and by block."""
     mapped = read_codes(raster, window)
-    reference = read_codes(truth, window) if aligned else _read_onto(truth, raster.grid.cut(window))
+    placed = truth.read(window, [0]) if aligned else read_onto(truth, raster.grid, window, [0])
+    reference = np.fmax(placed[0], np.float32(NODATA))
     pixels = tally(raster, row_areas(raster.grid, window), mapped=mapped, reference=reference)
     require_codes(pixels["reference"], truth.name)
     if block is None:
@@ -106,30 +108,6 @@ def tally_polygons(raster: Raster, task: tuple[Window, NDArray[Any], NDArray[np.
         zip(shapes, lines, strict=True), mapped.shape, fill=NODATA, transform=shift, dtype="int32"
     )
     return tally(raster, row_areas(raster.grid, window), mapped=mapped, line=burnt)
-
-
-def _read_onto(raster: Raster, grid: Grid) -> Plane:
-    """The codes nearest to the centres of another grid's pixels."""
-    west, south, east, north = transform_bounds(grid.crs, raster.grid.crs, *grid.bounds)
-    columns, rows = raster.grid.to_pixels(np.array([west, west, east, east]), np.array([south, north] * 2))
-    left, top = int(columns.min()) - 1, int(rows.min()) - 1
-    window = Window(left, top, int(columns.max()) + 2 - left, int(rows.max()) + 2 - top)
-    step = max(1, int(max(window.width, window.height)) // 4096)
-    codes = raster.read(window, [0], step=step)[0]
-    where = raster.grid.cut(window).transform @ grid.transform.scale(
-        window.width / codes.shape[1], window.height / codes.shape[0]
-    )
-    result = np.full(grid.shape, np.nan, np.float32)
-    reproject(
-        codes,
-        result,
-        src_transform=where,
-        src_crs=raster.grid.crs,
-        dst_transform=grid.transform,
-        dst_crs=grid.crs,
-        dst_nodata=np.nan,
-    )
-    return np.fmax(result, np.float32(NODATA))
 
 
 def _majorities(plane: Plane, codes: Any, block: int) -> Plane:

@@ -51,8 +51,7 @@ def command(
     map
         Labelled regions, buildings or photos, or a class raster.
     reference
-        A labelled sample, a table, points, polygons or a class raster. Leave it out if the true
-        labels are a column of the map.
+        A labelled sample, a table, points, polygons or a class raster; else --column is the map's own.
     output
         Also write a report (.html), the summary (.json) or the table of classes (.csv).
     """

@@ -1,0 +1,128 @@
+"""Coverage of the 95% intervals on Cambridge's parcels, and the speed of `assess` and `sample`.
+
+Usage: python benchmarks/accuracy.py [coverage|speed]
+"""
+
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import geopandas as gpd
+import numpy as np
+import rasterio
+from affine import Affine
+from harness import DATA, header, landloom, measure, python, row
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
+
+from landloom import assess, sample
+from landloom.accuracy.estimates import expand
+from landloom.accuracy.options import SampleOptions
+from landloom.accuracy.sampling import plan_regions
+
+SAMPLES, SIZE = 1000, 500
+BY_HAND = """
+import rasterio
+from sklearn.metrics import confusion_matrix
+confusion_matrix(*(rasterio.open(path).read(1).ravel() for path in {paths}))
+"""
+
+
+def cambridge():
+    """The labelled parcels, and three maps of them that err in different ways."""
+    parcels = gpd.read_file(DATA / "places/cambridge_ma/parcels.gpkg").dropna(subset="land_use")
+    parcels = parcels[parcels.area > 0].reset_index(drop=True)
+    truth, rng = parcels.land_use.to_numpy(str), np.random.default_rng(0)
+    shape = np.column_stack([parcels.area, parcels.length, parcels.convex_hull.area / parcels.area])
+    forest = RandomForestClassifier(30, min_samples_leaf=3, random_state=0)
+    return parcels, {
+        "forest on parcel shape": cross_val_predict(forest, shape, truth, cv=PredefinedSplit(parcels.fold)),
+        "all residential": np.full(len(truth), "residential"),
+        "15% random labels": np.where(
+            rng.random(len(truth)) < 0.15, rng.choice(np.unique(truth), len(truth)), truth
+        ),
+    }
+
+
+def coverage():
+    parcels, maps = cambridge()
+    area = parcels.geometry.make_valid().area.to_numpy()
+    largest = parcels.area.groupby(parcels.land_use).sum().nlargest(3).index
+    header("map", "accuracy by area", "mean half-width", "covered: accuracy", *largest)
+    for name, labels in maps.items():
+        targets = [
+            (labels == parcels.land_use).to_numpy(),
+            *((parcels.land_use == c).to_numpy() for c in largest),
+        ]
+        truths = np.array([np.average(target, weights=area) for target in targets])
+        plan = plan_regions(np.unique(labels, return_inverse=True)[1], area, SIZE, SampleOptions().per_class)
+        results = []
+        for seed in range(SAMPLES):
+            drawn = plan.draw(np.random.default_rng(seed))
+            used, stratum = np.unique(plan.stratum[drawn], return_inverse=True)
+            chance = plan.chance[drawn]
+            design = expand(stratum, area[drawn] / chance, np.bincount(plan.stratum, area)[used], chance)
+            results.append([design.share(target[drawn]) for target in targets])
+        shares, margins = np.transpose(results)
+
+        # The loop skips the reading of shapes. Check that it is otherwise what the two commands do.
+        mapped = parcels.assign(label=labels)
+        whole = assess(mapped, sample(mapped, size=SIZE, seed=0), column="land_use")
+        assert np.allclose(
+            [whole.area_weighted_accuracy, whole.area_weighted_accuracy_ci95], results[0][0], atol=1e-3
+        )
+        row(name, truths[0], margins[0].mean(), *(np.abs(shares.T - truths) <= margins.T).mean(axis=0))
+
+
+def class_rasters(folder, side):
+    """A map and a reference of eight classes in patches, which disagree on a fifth of the pixels."""
+    rng = np.random.default_rng(0)
+    truth = rng.integers(0, 8, (side // 20, side // 20), np.uint8).repeat(20, 0).repeat(20, 1)
+    noise = rng.integers(0, 36, (side // 4, side // 4), np.uint8).repeat(4, 0).repeat(4, 1)
+    paths = [str(folder / f"{name}{side}.tif") for name in ("map", "truth")]
+    profile = {"crs": "EPSG:32633", "transform": Affine(10, 0, 5e5, 0, -10, 5e6), "dtype": "uint8"}
+    for path, codes in zip(paths, (np.where(noise < 8, noise, truth), truth), strict=True):
+        with rasterio.open(
+            path, "w", "GTiff", side, side, 1, tiled=True, compress="deflate", **profile
+        ) as file:
+            file.write(codes, 1)
+    return paths
+
+
+def grass_kappa(folder, paths):
+    project = folder / f"grass{Path(paths[0]).stem}"
+    measure("grass", "-c", paths[0], "-e", project)
+    steps = f"r.external {paths[0]} out=a; r.external {paths[1]} out=b; r.kappa classification=a reference=b"
+    return measure("grass", project / "PERMANENT", "--exec", "sh", "-c", steps, env={"GRASS_VERBOSE": "0"})
+
+
+def speed(folder):
+    header("job", "CPU s", "peak MB", "peer", "its CPU s", "its peak MB")
+    parcels, maps = cambridge()
+    parcels.assign(label=maps["forest on parcel shape"]).to_file(folder / "map.gpkg")
+    jobs = {
+        "sample, 9,442 parcels": ("sample", folder / "map.gpkg", "-o", folder / "sample.gpkg"),
+        "assess that sample": ("assess", folder / "map.gpkg", folder / "sample.gpkg", "--column", "land_use"),
+    }
+    for name, arguments in jobs.items():
+        cost = landloom(*arguments, "--json")
+        row(name, cost.cpu_s, cost.peak_mb, "", "", "")
+    for side in (2000, 10_000):
+        paths, size = class_rasters(folder, side), f"{side**2 // 10**6} Mpixel"
+        ours = landloom("assess", *paths, "--json")
+        peers = {"rasterio and scikit-learn": python(BY_HAND.format(paths=paths))}
+        if shutil.which("grass"):
+            peers["GRASS r.kappa"] = grass_kappa(folder, paths)
+        for peer, cost in peers.items():
+            row(f"assess, two rasters of {size}", ours.cpu_s, ours.peak_mb, peer, cost.cpu_s, cost.peak_mb)
+        cost = landloom("sample", paths[0], "-o", folder / f"{side}.gpkg", "--json")
+        row(f"sample, {size}", cost.cpu_s, cost.peak_mb, "", "", "")
+
+
+if __name__ == "__main__":
+    if "speed" not in sys.argv:
+        coverage()
+    if "coverage" not in sys.argv:
+        with tempfile.TemporaryDirectory() as scratch:
+            speed(Path(scratch))
