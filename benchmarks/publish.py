@@ -81,19 +81,26 @@ def page(folder: Path) -> None:
     publish_map(folder, table, LEGEND, Summary(), evidence=evidence, id_column="id")
     cpu_s = time.process_time() - started
     with sync_playwright() as driver:
-        tab = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        tools = tab.context.new_cdp_session(tab)
-        tools.send("Performance.enable")
+        browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
+        tab, tools = browser.new_page(), browser.new_browser_cdp_session()
+
+        def browser_cpu_s() -> float:
+            return sum(
+                process["cpuTime"] for process in tools.send("SystemInfo.getProcessInfo")["processInfo"]
+            )
+
+        time.sleep(3)  # let the browser finish starting
+        idle = browser_cpu_s()
         tab.goto((folder / "map.html").as_uri(), timeout=120_000)
         drawn = tab.wait_for_selector("body[data-drawn-ms]", timeout=120_000).get_attribute("data-drawn-ms")
-        metrics = {item["name"]: item["value"] for item in tools.send("Performance.getMetrics")["metrics"]}
-    header("regions", "all five files, CPU s", "map.html MB", "drawn after s", "the tab's CPU s")
+        drawing_s = browser_cpu_s() - idle
+    header("regions", "all five files, CPU s", "map.html MB", "drawn after s", "Chromium's CPU s")
     row(
         len(table),
         cpu_s,
         (folder / "map.html").stat().st_size / 1e6,
         int(drawn) / 1e3,
-        metrics["ProcessTime"],
+        drawing_s,
     )
 
 

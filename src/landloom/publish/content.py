@@ -94,7 +94,8 @@ def rows_content(table: Any, caption: Caption, crs: Any = None) -> Content:
     """The map of a GeoDataFrame whose ``label`` holds names of the caption's legend."""
     classes = map_classes(caption.legend, caption.scheme)
     metric = to_metric(table.geometry, crs)
-    shapes = metric.to_numpy()
+    # A shape whose coordinates are impossible in its CRS comes back as infinities.
+    shapes = np.where(np.isfinite(metric.bounds).all(axis=1), metric.to_numpy(), np.array(None))
     outlines = Outlines.of_polygons(shapes)
     points = not len(outlines.rows)
     if points:

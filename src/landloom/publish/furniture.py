@@ -30,8 +30,9 @@ class KeyRow:
 
 def key_rows(content: Content) -> list[KeyRow]:
     """The classes that are on the map, then the lines. A scheme's classes share a row by colour."""
-    shares, groups = content.shares, {}  # type: ignore[var-annotated]
-    for place in np.flatnonzero(content.counts[:-1]):
+    shares = content.shares
+    groups: dict[str | int, list[int]] = {}
+    for place in np.flatnonzero(content.counts[:-1]).tolist():
         groups.setdefault(content.classes[place].heading or place, []).append(place)
     rows = []
     for places in groups.values():
@@ -47,7 +48,7 @@ def key_rows(content: Content) -> list[KeyRow]:
         rows = [*rows[:MAX_KEY_ROWS], more]
     if content.counts[-1]:
         rows.append(KeyRow(wording.NO_EVIDENCE, None, shares[-1]))
-    kinds = np.unique(content.streets.kinds)[::-1] if content.streets else []
+    kinds = np.unique(content.streets.kinds)[::-1].tolist() if content.streets else []
     return rows + [KeyRow(STYLES[kind].title, STYLES[kind]) for kind in kinds if STYLES[kind].least]
 
 

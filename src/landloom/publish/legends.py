@@ -45,14 +45,14 @@ def legend_of_ranges(values: NDArray[Any], title: str) -> tuple[Legend, NDArray[
     names = [f"under {limits[0]}", *(f"{a} to {b}" for a, b in pairwise(limits)), f"{limits[-1]} and over"]
     shades = np.linspace(0, len(RAMP) - 1, len(names)).round().astype(int)
     classes = {name: {"colour": RAMP[shade]} for name, shade in zip(names, shades, strict=True)}
-    return Legend.parse({"title": title, "classes": classes}), breaks
+    return Legend.parse({"title": title[:1].upper() + title[1:], "classes": classes}), breaks
 
 
 def legend_of_column(values: pd.Series, legend: Legend | None, name: str) -> tuple[Legend, pd.Series]:
     """A legend for a column, and the column in that legend's names."""
     if pd.api.types.is_float_dtype(values) and (values.dropna() % 1 != 0).any():
         numbers = values.to_numpy(float, na_value=np.nan)
-        legend, breaks = legend_of_ranges(numbers[np.isfinite(numbers)], str(values.name).capitalize())
+        legend, breaks = legend_of_ranges(numbers[np.isfinite(numbers)], str(values.name))
         names = np.array(legend.names)[np.searchsorted(breaks, numbers, side="right")]
         return legend, pd.Series(names, values.index, dtype="str").where(np.isfinite(numbers))
     labels = clean_labels(values, legend.names if legend else ())

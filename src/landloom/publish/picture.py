@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import shapely
 from matplotlib.collections import CircleCollection
-from matplotlib.colors import to_rgba_array
+from matplotlib.colors import to_hex, to_rgb, to_rgba_array
 from matplotlib.image import BboxImage
 from matplotlib.patheffects import withStroke
 from matplotlib.transforms import Bbox, TransformedBbox
@@ -22,6 +22,7 @@ BACKGROUND = "#f0efeb"
 GRID = 0.04  # points; finer than any printer, and it keeps the PDF small
 RUNS_PER_PATH = 4000  # renderers slow down on larger paths
 NAME_SIZE = 4.6
+SPARSE = 0.1  # shapes that cover less of the frame stand apart, as buildings do
 
 
 @dataclass(frozen=True)
@@ -103,17 +104,28 @@ def _draw_polygons(pen: Pen, rows: Rows, colours: NDArray[Any], window: Window) 
     # So the classes are drawn for one size after another, the largest first.
     tiers = np.floor(np.log2(sizes)).astype(np.intp)
     batches = (-tiers * 256 + rows.index)[outlines.rows]
+    sparse = rows.areas.sum() < SPARSE * shapely.box(*window.ground).area
     order = np.argsort(batches, kind="stable")
     for batch in np.split(order, np.flatnonzero(np.diff(batches[order])) + 1):
         first = outlines.rows[batch[0]]
         place, size = rows.index[first], 2.0 ** tiers[first]
-        # An outline would swamp a small shape, and a hatch would not show in it.
-        line = {"line": f"{INK}80", "width": min(0.25, size / 30)} if size >= 2 else {}
-        fill: dict[str, Any] = {"fill": colours[place]}
-        if place == NO_CLASS:
-            fill = {"fill": "white", **(HATCH if size >= 1 else {})}
+        style = _polygon_style(None if place == NO_CLASS else colours[place], size, sparse)
         for runs in _whole_rows(batch, outlines.rows[batch]):
-            pen.path(as_path(outlines.take(runs), GRID, closed=True), **fill, **line)
+            pen.path(as_path(outlines.take(runs), GRID, closed=True), **style)
+
+
+def _polygon_style(colour: str | None, size: float, sparse: bool) -> dict[str, Any]:
+    """The fill and outline of shapes about `size` points across. With no colour, they have no evidence."""
+    style: dict[str, Any] = {"fill": colour or "white"}
+    if colour is None and size >= 1:
+        style |= HATCH
+    if size >= 2:
+        return style | {"line": f"{INK}80", "width": min(0.25, size / 30)}
+    # A dark outline would swamp a small shape. But one that stands alone needs its own colour, deepened.
+    if sparse:
+        red, green, blue = np.power(to_rgb(colour or "#d0d0d0"), 1.6)
+        return style | {"line": to_hex((red, green, blue)), "width": 0.2}
+    return style
 
 
 def _whole_rows(runs: NDArray[np.intp], rows: NDArray[np.intp]) -> list[NDArray[np.intp]]:

@@ -1,7 +1,6 @@
 """Rasters as maps: classes as they are, measurements in ranges, and aerial images as a backdrop."""
 
 import io
-import json
 import math
 from typing import Any
 
@@ -11,6 +10,7 @@ import shapely
 from affine import Affine
 from numpy.typing import NDArray
 from PIL import Image
+from pydantic import TypeAdapter, ValidationError
 from rasterio.warp import reproject
 from rasterio.windows import Window
 
@@ -55,7 +55,7 @@ def raster_content(
     counts = np.append(np.bincount(places.ravel(), minlength=256)[: len(legend.classes)], 0)
     shown = np.append(np.bincount(picture.ravel(), minlength=256)[: len(legend.classes)], 0)
     areas = shown * (bounds[2] - bounds[0]) * (bounds[3] - bounds[1]) / picture.size
-    credits = dict.fromkeys([*json.loads(raster.tags.get("CREDITS", "[]")), *caption.pop("credits", ())])
+    credits = dict.fromkeys([*_credits(raster), *caption.pop("credits", ())])
     said = Caption(legend=legend, credits=tuple(credits), **caption)
     return Content(
         caption=said,
@@ -68,6 +68,15 @@ def raster_content(
         noun="pixel",
         subtitle=f"{wording.area(areas.sum())}, in pixels of {np.mean(raster.grid.pixel_metres):,.3g} m",
     )
+
+
+def _credits(raster: Raster) -> list[str]:
+    """The CREDITS tag: a JSON list in our rasters, and perhaps plain text in others."""
+    tag = raster.tags.get("CREDITS", "[]")
+    try:
+        return TypeAdapter(list[str]).validate_json(tag)
+    except ValidationError:
+        return [tag]
 
 
 def _outline(bounds: Bounds, crs: Any) -> gpd.GeoSeries:

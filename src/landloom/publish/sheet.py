@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
+from typing import Any
 
 import matplotlib as mpl
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -30,7 +31,7 @@ COLUMN = 165  # the width of a column of the key
 SCALE_HEIGHT = 46
 SMALL, SMALL_STEP = 6.2, 8.2
 MAX_CREDIT_LINES = 12
-SETTINGS = {
+SETTINGS: dict[Any, Any] = {
     "pdf.fonttype": 42,  # printers and journals refuse Type 3 fonts
     "pdf.compression": 3,
     "svg.fonttype": "none",  # text stays editable
@@ -53,9 +54,16 @@ class Layout:
     scale: tuple[float, float]
 
     def ratio_for(self, bounds: Bounds) -> float:
-        """The least scale denominator at which `bounds` fit the frame, with a little room."""
+        """The denominator of the largest round scale at which `bounds` fit the frame, with a little room."""
         spans = ((bounds[i + 2] - bounds[i]) / (self.frame[i + 2] - self.frame[i]) for i in (0, 1))
-        return max(1.02 * max(spans) / METRES_PER_POINT, 200)
+        least = max(1.02 * max(spans) / METRES_PER_POINT, 200)
+        power = 10.0 ** math.floor(math.log10(least))
+        return next(step * power for step in ROUND_SCALES if step * power >= least)
+
+    def merit(self, bounds: Bounds) -> float:
+        """In proportion to the map's area on paper, times the share of the frame that it fills."""
+        left, bottom, right, top = self.frame
+        return self.ratio_for(bounds) ** -4 / ((right - left) * (top - bottom))
 
 
 def render_sheet(
@@ -76,7 +84,7 @@ def render_sheet(
 @contextmanager
 def house_style() -> Iterator[None]:
     """Draw the same whatever the user's matplotlib settings are."""
-    defaults = {key: value for key, value in mpl.rcParamsDefault.items() if key != "backend"}
+    defaults: dict[Any, Any] = {key: value for key, value in mpl.rcParamsDefault.items() if key != "backend"}
     with mpl.rc_context({**defaults, **SETTINGS}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the pen keeps count of those
         yield
@@ -87,7 +95,7 @@ def encode(pen: Pen, kind: str, dpi: int, title: str) -> bytes:
     file = io.BytesIO()
     if kind == "png":
         pen.figure.set_dpi(dpi)
-        canvas = FigureCanvasAgg(pen.figure)
+        canvas: Any = FigureCanvasAgg(pen.figure)
         canvas.draw()
         image = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba())
         image.convert("RGB").save(file, "png", dpi=(dpi, dpi), compress_level=3)
@@ -101,10 +109,8 @@ def _draw(content: Content, paper: str) -> Pen:
     short, long = PAPERS[paper]
     ruler = Pen(short, long)
     layouts = [_lay_out(ruler, content, rows, *size) for size in ((long, short), (short, long))]
-    layout = min(layouts, key=lambda layout: layout.ratio_for(content.bounds))
-    least = layout.ratio_for(content.bounds)
-    power = 10 ** math.floor(math.log10(least))
-    ratio = next(step * power for step in ROUND_SCALES if step * power >= least)
+    layout = max(layouts, key=lambda layout: layout.merit(content.bounds))
+    ratio = layout.ratio_for(content.bounds)
     window = _window(layout.frame, content.bounds, ratio * METRES_PER_POINT)
 
     pen = Pen(layout.width, layout.height)
