@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from rasterio.windows import Window
 
 from landloom.accuracy.scores import confusion_matrix
@@ -42,8 +43,8 @@ def adapt(
     hectares = {"built_up": (taught & truth.built).sum() / 1e4, "open": (taught & ~truth.built).sum() / 1e4}
     if min(hectares.values()) < MIN_CLASS_HA:
         raise InputError(
-            f"The labels give {hectares['built_up']:,.1f} ha of built-up area and {hectares['open']:,.1f} ha of "
-            f"open land to learn from, and training needs {MIN_CLASS_HA} ha of each. Label more of "
+            f"The labels give {hectares['built_up']:,.1f} ha of built-up area and {hectares['open']:,.1f} "
+            f"ha of open land to learn from, and training needs {MIN_CLASS_HA} ha of each. Label more of "
             f"{aerial.raster.name}, and check that a mask's nodata value is not 0."
         )
     scene = Scene.from_masks(
@@ -73,14 +74,14 @@ def adapt(
 
 def _check_squares(area: Window) -> Mask:
     rows, columns = (np.arange(side) // CHECK_SQUARE_M for side in (area.height, area.width))
-    return np.equal.outer((2 * rows + 3) % CHECK_EVERY, columns % CHECK_EVERY)
+    return np.asarray((2 * rows[:, None] + 3) % CHECK_EVERY == columns % CHECK_EVERY)
 
 
-def _stretch(gray: Pixels, valid: Mask) -> np.typing.NDArray[np.uint8]:
+def _stretch(gray: Pixels, valid: Mask) -> NDArray[np.uint8]:
     """Bring any range of values into the 8 bits that augmentation works in."""
     low, middle, high = np.quantile(gray[valid][::7], (0.001, 0.5, 0.999)).tolist()
     levels = 16 + (np.nan_to_num(gray, nan=middle) - low) * (239 / max(high - low, 1e-9))
-    return levels.clip(0, 255).astype(np.uint8)
+    return np.asarray(levels.clip(0, 255), np.uint8)
 
 
 def _mean_iou(aerial: Aerial, truth: Truth, held_out: Mask, model: Path | None, run: Run) -> float:

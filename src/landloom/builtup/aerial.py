@@ -87,28 +87,26 @@ class Aerial:
         # Averaging over valid pixels only keeps nodata out of its neighbours.
         gray[missing] = 0
         weight = resized((~missing).astype(np.float32))
-        return resized(gray) / np.where(weight > 0.5, weight, np.float32(np.nan))
+        return np.asarray(resized(gray) / np.where(weight > 0.5, weight, np.nan), np.float32)
 
     def _read_gray(self, window: Window) -> Pixels:
         raster = self.raster
         values = raster.read(window, self.bands)
         if raster.colours[self.bands[0]] == "palette":
             colours = np.array([*raster.dataset.colormap(self.bands[0] + 1).values(), [np.nan] * 4])
-            grays: Pixels = (colours[:, :3] @ LUMA).astype(np.float32)
-            return grays[np.nan_to_num(values[0], nan=-1).astype(np.intp)]
+            entries = np.nan_to_num(values[0], nan=-1).astype(np.intp)
+            return np.asarray((colours[:, :3] @ LUMA)[entries], np.float32)
         if "float" in raster.dtype:
             values[np.abs(values) > 1e15] = np.nan  # undeclared fill values, whose squares overflow
         if len(values) == 1:
-            gray: Pixels = values[0]
-            return gray
+            return np.asarray(values[0])
         fills = {raster.nodata[band] for band in self.bands}
         if raster.dtype == "uint8" and fills in ({0}, {255}):
             # A shadow or a glare reaches this value in one band; nodata has it in all.
             gaps = np.isnan(values)
             np.copyto(values, raster.nodata[self.bands[0]] or 0, where=gaps & ~gaps.all(axis=0))
         weights = LUMA if len(values) == len(LUMA) else [1 / len(values)] * len(values)
-        gray = np.einsum("b,brc->rc", np.array(weights, np.float32), values)
-        return gray
+        return np.asarray(np.einsum("b,brc->rc", np.array(weights, np.float32), values))
 
 
 def open_aerial(options: ImageOptions, summary: Summary, *, located: bool = False) -> Aerial:

@@ -179,7 +179,7 @@ def _tone_curve(gray: NDArray[np.uint8], random: Generator) -> Pixels:
     if random.random() < 0.5:
         gain = random.uniform(0.3, 1)
         levels = levels * gain + random.uniform(0, 1 - gain)
-    return (255 * levels).astype(np.float32)
+    return np.asarray(255 * levels, np.float32)
 
 
 def _corner(size: int, random: Generator) -> NDArray[np.bool_]:
@@ -199,7 +199,7 @@ def _blobs(size: int, spacing: int, share: float, random: Generator) -> NDArray[
 
 def _blurred(mask: NDArray[np.bool_], radius: int) -> Pixels:
     image = Image.fromarray(mask * np.uint8(255)).filter(ImageFilter.BoxBlur(radius))
-    return np.asarray(image, np.float32) / 255
+    return np.asarray(np.asarray(image, np.float32) / 255, np.float32)
 
 
 def _matched(land: Scene, scene: Scene, brightness: float) -> Pixels:

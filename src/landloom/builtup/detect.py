@@ -64,7 +64,9 @@ def open_network(model: Path | None, device: str = "cpu") -> Any:
 
 
 def check_area(aerial: Aerial, area: Window, limit_km2: float = MAX_KM2) -> None:
-    """Refuse to work on more of an image than memory is planned for."""
+    """Refuse to work on more of an image than memory is planned for, or on none of it."""
+    if not area.width or not area.height:
+        raise InputError(f"{aerial.raster.name} does not overlap the area to work on. Check the CRSs.")
     if (km2 := area.width * area.height / 1e6) > limit_km2:
         raise InputError(
             f"The work would cover {km2:,.0f} km2 of {aerial.raster.name}, over the limit of "
@@ -76,7 +78,7 @@ def window_around(shapes: NDArray[Any], grid: Grid) -> Window:
     """Give the window, from a block's corner, that holds shapes in pixel coordinates and their context."""
     import shapely
 
-    bounds = np.nan_to_num(shapely.total_bounds(shapes)).reshape(2, 2) + [[-HALO], [HALO]]
+    bounds = np.nan_to_num(shapely.total_bounds(shapes)).reshape(2, 2) + np.array([[-HALO], [HALO]])
     (left, top), (right, bottom) = bounds.clip(0, (grid.width, grid.height)).astype(int).tolist()
     left, top = left - left % BLOCK, top - top % BLOCK
     return Window(left, top, right - left, bottom - top)
@@ -125,8 +127,8 @@ def tidy(
     del holes
     patches, _ = ndimage.label(built)
     # An image may itself be smaller than a patch.
-    large: NDArray[np.bool_] = _sizes(patches) >= min(min_patch, valid.sum() / 2)
-    return built & large[patches]
+    large = _sizes(patches) >= min(min_patch, valid.sum() / 2)
+    return np.asarray(built & large[patches])
 
 
 def _sizes(labels: NDArray[np.int32]) -> NDArray[np.intp]:
@@ -158,7 +160,7 @@ def _detect_tile(
 
 
 def _sigmoid(logits: Pixels) -> Pixels:
-    return (1 + np.tanh(logits / 2)) / 2
+    return np.asarray((1 + np.tanh(logits / 2)) / 2)
 
 
 def _moved(window: Window, across: int, down: int) -> Window:

@@ -57,6 +57,6 @@ class TrainOptions(ImageOptions):
     footprints: Input | None = None
     """Building footprints, from which the built-up area is derived."""
     clip: Input | None = None
-    """Polygons within which the labels are complete; else polygon labels count within their convex hull."""
+    """Polygons within which the labels are complete; for footprints, their convex hull unless given."""
     steps: int = Field(400, ge=1, le=1_000_000)
     """Training steps."""

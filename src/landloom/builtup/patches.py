@@ -11,7 +11,7 @@ from rasterio.features import shapes
 
 
 def trace_patches(mask: Path, pixel_metres: tuple[float, float]) -> gpd.GeoDataFrame:
-    """Give a row for each patch, with `label` and `area_m2`, in the mask's CRS. Outlines follow its pixels."""
+    """Give each patch's outline, which follows the mask's pixels, with `label` and `area_m2`."""
     with rasterio.open(mask) as dataset:
         traced = shapes(rasterio.band(dataset, 1))
         patches = np.array([shapely.geometry.shape(shape) for shape, code in traced if code == 1], object)

@@ -76,7 +76,7 @@ class Scene:
 
         def warp(layer: NDArray[np.uint8], resample: Image.Resampling) -> NDArray[np.uint8]:
             window = Image.fromarray(_mirrored_window(layer, centre, reach))
-            return np.array(window.transform((size, size), Image.AFFINE, matrix, resample))
+            return np.array(window.transform((size, size), Image.Transform.AFFINE, matrix, resample))
 
         return Scene(warp(self.gray, Image.Resampling.BICUBIC), warp(self.flags, Image.Resampling.NEAREST))
 

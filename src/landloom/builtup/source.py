@@ -13,7 +13,6 @@ from landloom.builtup.design import CELL, CREDIT
 from landloom.builtup.detect import METHOD, Cells, check_area, detect, open_network, window_around
 from landloom.builtup.options import AerialOptions
 from landloom.crs import require_overlap
-from landloom.errors import InputError
 from landloom.evidence import Evidence, Study
 from landloom.regions.zonal import zonal_statistics
 from landloom.settings import Run
@@ -32,8 +31,6 @@ class AerialSource:
         grid, name = self.aerial.grid, self.aerial.raster.name
         require_overlap(grid.bounds, grid.crs, study.regions, name)
         self.area = window_around(grid.shapes_in_pixels(study.regions), grid)
-        if not self.area.width or not self.area.height:
-            raise InputError(f"{name} does not overlap the regions. Check the files and their CRSs.")
         check_area(self.aerial, self.area)
         open_network(options.model, "cpu" if study.run.scheduler else study.run.device)
 
