@@ -102,7 +102,7 @@ def test_a_built_up_mask_by_pixel_and_by_block(raster, tmp_path):
 
 def test_a_reference_on_another_grid_is_matched_by_name(raster):
     codes = np.random.default_rng(0).integers(0, 2, (20, 30)).astype(np.uint8)
-    finer = (1 - codes).repeat(3, 0).repeat(3, 1)[:, 30:]
+    finer = (1 - codes).astype(np.int16).repeat(3, 0).repeat(3, 1)[:, 30:]
     truth = raster("truth.tif", finer, ["B", "A"], pixel=10, corner=(500_300, 5_000_000))
     result = assess(raster("map.tif", codes, ["a", "b"]), truth)
     assert (result.n, result.overall_accuracy) == (400, 1)

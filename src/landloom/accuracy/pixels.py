@@ -41,15 +41,14 @@ class PixelMap:
 
     def names(self, codes: pd.Series) -> pd.Series:
         """The class of each code; NA for nodata."""
-        found = [int(code) for code in codes.unique() if code != tallies.NODATA]
+        found = [int(code) for code in codes.dropna().unique()]
         return codes.map({code: self.codes.get(code, str(code)) for code in found}).astype("str")
 
     def census(self) -> pd.DataFrame:
         """The `count` and `area` of each `code`, and its class `mapped`, in each `tile`."""
         if self._census is None:
             count = partial(tallies.tally_tile, self.raster)
-            tiles = list(run_tasks(count, self.windows, self.run, label="Counting pixels"))
-            table = pd.concat(tiles, keys=range(len(tiles)), names=["tile"]).reset_index("tile")
+            table = tallies.as_table(list(run_tasks(count, self.windows, self.run, label="Counting pixels")))
             if table.empty:
                 raise InputError(f"{self.name} holds nothing but nodata.")
             self._census = table.assign(code=table.mapped, mapped=self.names(table.mapped))
@@ -67,17 +66,22 @@ class PixelMap:
             ranks = rng.choice(ends[-1], counts[name], replace=False)
             chosen = np.searchsorted(ends, ranks, side="right")
             wanted.append(held.iloc[chosen].assign(from_end=ends[chosen] - ranks))
-        found = []
-        for tile, picks in pd.concat(wanted).groupby("tile"):
-            window = self.windows[tile]
-            plane = tallies.read_codes(self.raster, window)
-            for code, same in picks.groupby("code"):
-                row, column = np.divmod(np.flatnonzero(plane == code)[-same.from_end], window.width)
-                x, y = self.grid.to_map(window.col_off + column + 0.5, window.row_off + row + 0.5)
-                found.append(
-                    pd.DataFrame({"stratum": same.mapped.to_numpy(), "geometry": shapely.points(x, y)})
+        picks = pd.concat(wanted)
+        code, from_end = picks.code.to_numpy(), picks.from_end.to_numpy()
+        columns, rows = np.empty((2, len(picks)))
+        for number, here in picks.groupby("tile").indices.items():
+            window = self.windows[number]
+            plane = tallies.read_plane(self.raster, window)
+            for one in np.unique(code[here]):
+                same = here[code[here] == one]
+                row, column = np.divmod(
+                    np.flatnonzero(tallies.pixels_of(plane, one))[-from_end[same]], window.width
                 )
-        points = gpd.GeoDataFrame(pd.concat(found), crs=self.grid.crs.to_wkt())
+                columns[same], rows[same] = window.col_off + column + 0.5, window.row_off + row + 0.5
+        centres = shapely.points(*self.grid.to_map(columns, rows))
+        points = gpd.GeoDataFrame(
+            {"stratum": picks.mapped.to_numpy()}, geometry=centres, crs=self.grid.crs.to_wkt()
+        )
         return points.iloc[rng.permutation(len(points))].reset_index(drop=True)
 
     def labels_at(self, shapes: gpd.GeoSeries) -> pd.DataFrame:
@@ -86,14 +90,13 @@ class PixelMap:
         column, row = np.floor(shapely.bounds(points)[:, :2]).T
         on = (column >= 0) & (column < self.grid.width) & (row >= 0) & (row < self.grid.height)
         cells = pd.DataFrame({"column": column, "row": row})[on].astype(int)
-        codes, area = np.full(len(shapes), tallies.NODATA), np.full(len(shapes), np.nan)
+        codes, area = np.full((2, len(shapes)), np.nan)
         for _, near in cells.groupby([cells.row // TILE, cells.column // TILE]):
             (left, top), (right, bottom) = near.min(), near.max()
-            plane = tallies.read_codes(
+            plane = tallies.read_plane(
                 self.raster, self.grid.window.from_slices((top, bottom + 1), (left, right + 1))
             )
-            codes[near.index] = plane[near.row - top, near.column - left]
-        tallies.require_codes(codes, self.name)
+            codes[near.index] = plane.codes[plane.position[near.row - top, near.column - left]]
         area[on] = tallies.pixel_areas(self.grid, column[on], row[on])
         return pd.DataFrame({"mapped": self.names(pd.Series(codes)), "area": area})
 
@@ -145,14 +148,19 @@ class PixelMap:
         polygons = repair_polygons(to_metric(polygons), Summary())
         shapes = self.grid.shapes_in_pixels(polygons)
         tasks = [(window, shapes[lines], lines) for window, lines in shapes_by_tile(shapes, self.grid, TILE)]
-        tiles = run_tasks(partial(tallies.tally_polygons, self.raster), tasks, self.run, label="Comparing")
-        parts = [tile.assign(mapped=self.names(tile.mapped)) for tile in tiles]
-        share = shapely.area(shapes)
-        small = np.setdiff1d(np.flatnonzero(share < 1), [line for part in parts for line in part.line])
-        under = self.labels_at(polygons.iloc[small])
-        return pd.concat(
-            [*parts, under.assign(count=share[small], area=under.area * share[small], line=small)]
+        tiles = list(
+            run_tasks(partial(tallies.tally_polygons, self.raster), tasks, self.run, label="Comparing")
         )
+        whole = (
+            tallies.as_table(tiles).astype({"line": int})
+            if tiles
+            else pd.DataFrame({"line": [], "mapped": []}, dtype=int)
+        )
+        share = shapely.area(shapes)
+        small = np.setdiff1d(np.flatnonzero(share < 1), whole.line)
+        under = self.labels_at(polygons.iloc[small])
+        under = under.assign(count=share[small], area=under.area * share[small], line=small)
+        return pd.concat([whole.assign(mapped=self.names(whole.mapped)), under])
 
     def _against_raster(self, truth: "PixelMap", block: int | None) -> Pairing:
         aligned = self.grid == truth.grid
@@ -166,12 +174,12 @@ class PixelMap:
             )
         windows = [tile.window for tile in plan_tiles(self.grid.shape, TILE - TILE % (block or 1))]
         count = partial(tallies.tally_rasters, self.raster, truth.raster, aligned, block)
-        pixels, blocks = zip(*run_tasks(count, windows, self.run, label="Comparing"), strict=True)
-
-        def named(tiles: Any) -> pd.DataFrame:
-            table = pd.concat(tiles).groupby(["mapped", "reference"], as_index=False).sum(min_count=1)
-            return table.assign(mapped=self.names(table.mapped), reference=truth.names(table.reference))
-
+        tables = []
+        for tiles in zip(*run_tasks(count, windows, self.run, label="Comparing"), strict=True):
+            table = tallies.as_table(tiles).groupby(["mapped", "reference"], as_index=False).sum(min_count=1)
+            tables.append(
+                table.assign(mapped=self.names(table.mapped), reference=truth.names(table.reference))
+            )
         if block:
             self.summary.figures["block_size"] = block
-        return Pairing(named(pixels), "pixels", named(blocks) if block else None)
+        return Pairing(tables[0], "pixels", tables[1] if block else None)

@@ -1,10 +1,14 @@
 """Count the pixels of class rasters tile by tile, alone or against a reference."""
 
-from typing import Any
+from contextlib import suppress
+from functools import lru_cache
+from math import prod
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from rasterio.errors import RasterioIOError
 from rasterio.features import rasterize
 from rasterio.warp import transform as transform_points
 from rasterio.windows import Window
@@ -14,108 +18,160 @@ from landloom.files.grids import Grid
 from landloom.files.rasters import Raster
 from landloom.files.warp import read_onto
 
-Plane = NDArray[np.float32]
-NODATA = -(2.0**31)
 MAX_CODES = 1000
 # Within this, a projection's own pixel size is used, as published area estimates do.
 SCALE_TOLERANCE = 0.01
+# Columns `count` and `area`, and one for each plane's code. Arrays, as a DataFrame a tile is slow.
+Tally = dict[str, NDArray[Any]]
 
 
-def read_codes(raster: Raster, window: Window) -> Plane:
-    """Read the first band, with `NODATA` in place of NaN so that it equals itself."""
-    plane = raster.read(window, [0])[0]
-    np.fmax(plane, np.float32(NODATA), out=plane)
-    return np.asarray(plane)
+class Plane(NamedTuple):
+    """A tile, as each pixel's position in `codes`. The code of nodata is NaN."""
+
+    position: NDArray[Any]
+    codes: NDArray[Any]
 
 
-def pixel_areas(grid: Grid, columns: Any, rows: Any) -> NDArray[np.float64]:
-    """The ground area in square metres of the pixels at some positions; NaN on a grid with no CRS."""
-    columns, rows = np.broadcast_arrays(columns, rows)
-    if not grid.crs or grid.transform.is_identity or not len(rows):
-        return np.full(len(rows), np.nan)
-    x, y = grid.to_map(np.r_[columns, columns + 1, columns], np.r_[rows + 0.5, rows + 0.5, rows + 0.51])
-    lon, lat = transform_points(grid.crs, "EPSG:4326", x, y)
-    points = np.transpose(transform_points("EPSG:4979", "EPSG:4978", lon, lat, np.zeros(len(x))))
-    start, across, down = np.split(points, 3)
-    true = 100 * np.linalg.norm(np.cross(across - start, down - start), axis=1)
-    if grid.crs.is_projected:
-        nominal = abs(grid.transform.determinant) * grid.crs.linear_units_factor[1] ** 2
-        true[np.abs(true / nominal - 1) < SCALE_TOLERANCE] = nominal
-    return np.asarray(true)
+def read_plane(raster: Raster, window: Window) -> Plane:
+    """Read the first band. Bytes, as most class rasters are, serve as their own positions."""
+    if raster.dtype == "uint8" and isinstance(raster.source, str) and not raster.masked:
+        with suppress(RasterioIOError):  # `Raster.read` says what is wrong
+            codes = np.arange(256.0)
+            return Plane(
+                raster.dataset.read(1, window=window), np.where(codes == raster.nodata[0], np.nan, codes)
+            )
+    return _as_plane(raster.read(window, [0])[0], raster.name)
 
 
-def row_areas(grid: Grid, window: Window) -> NDArray[np.float64]:
-    """The area of a pixel in each row of a window."""
-    rows = window.row_off + np.arange(window.height)
-    knots = np.linspace(rows[0], rows[-1], 17)
-    return np.asarray(np.interp(rows, knots, pixel_areas(grid, window.col_off + window.width / 2, knots)))
-
-
-def tally(raster: Raster, areas: NDArray[np.float64], **planes: Plane) -> pd.DataFrame:
-    """The count and area of each combination of codes, where every plane has data."""
-    # Class rasters come in runs, so counting runs takes a fraction of the time of counting pixels.
-    starts = np.ones(planes["mapped"].shape, bool)
-    starts[:, 1:] = np.logical_or.reduce([plane[:, 1:] != plane[:, :-1] for plane in planes.values()])
-    first = np.flatnonzero(starts)
-    count = np.diff(first, append=starts.size)
-    codes = {name: plane.ravel()[first] for name, plane in planes.items()}
-    runs = pd.DataFrame({**codes, "count": count, "area": count * areas[first // len(starts[0])]})
-    totals = runs.groupby(list(planes), as_index=False, sort=False).sum(min_count=1)
-    totals = totals[(totals[list(planes)] != NODATA).all(axis=1)]
-    require_codes(totals["mapped"], raster.name)
-    return totals
-
-
-def require_codes(values: Any, name: str) -> None:
-    """Refuse a raster of measurements."""
-    distinct = np.unique(values)
-    if len(distinct) > MAX_CODES or (distinct % 1).any():
+def _as_plane(values: NDArray[Any], name: str) -> Plane:
+    position, codes = pd.factorize(values.ravel(), use_na_sentinel=False)
+    if len(codes) > MAX_CODES or (codes % 1 > 0).any():
         raise InputError(
             f"{name} is not a class raster: it must hold whole numbers, at most {MAX_CODES:,} different ones."
         )
+    return Plane(position.reshape(values.shape), codes)
 
 
-def tally_tile(raster: Raster, window: Window) -> pd.DataFrame:
+@lru_cache(maxsize=4)
+def _even_area(grid: Grid) -> float | None:
+    """The area of every pixel, where the projection keeps it so; NaN on a grid that has no CRS."""
+    if not grid.crs or grid.transform.is_identity:
+        return np.nan
+    if not grid.crs.is_projected:
+        return None
+    nominal = float(abs(grid.transform.determinant) * grid.crs.linear_units_factor[1] ** 2)
+    columns, rows = np.meshgrid(*(np.linspace(0.1, 0.9, 3) * side for side in (grid.width, grid.height)))
+    true = _ground_areas(grid, columns.ravel(), rows.ravel())
+    return nominal if np.allclose(true, nominal, rtol=SCALE_TOLERANCE, atol=0) else None
+
+
+def _ground_areas(grid: Grid, columns: Any, rows: Any) -> NDArray[np.float64]:
+    step = 0.01  # of a pixel, so that even a coarse one is flat
+    x, y = grid.to_map(np.r_[columns, columns + step, columns], np.r_[rows, rows, rows + step])
+    lon, lat = transform_points(grid.crs, "EPSG:4326", x, y)
+    points = np.transpose(transform_points("EPSG:4979", "EPSG:4978", lon, lat, np.zeros(len(x))))
+    start, across, down = np.split(points, 3)
+    return np.asarray(np.linalg.norm(np.cross(across - start, down - start), axis=1) / step**2)
+
+
+def pixel_areas(grid: Grid, columns: Any, rows: Any) -> NDArray[np.float64]:
+    """The ground area in square metres of the pixels at some positions."""
+    columns, rows = np.broadcast_arrays(columns, rows)
+    if (even := _even_area(grid)) is not None or not len(rows):
+        return np.full(len(rows), even, float)
+    return _ground_areas(grid, columns + 0.5, rows + 0.5)
+
+
+def _row_areas(grid: Grid, window: Window) -> NDArray[np.float64]:
+    rows = window.row_off + np.arange(window.height)
+    knots = np.linspace(rows[0], rows[-1], 65)
+    return np.asarray(np.interp(rows, knots, pixel_areas(grid, window.col_off + window.width / 2, knots)))
+
+
+def tally(areas: NDArray[np.float64], **planes: Plane) -> Tally:
+    """Count each combination of codes where every plane has data. `areas` is that of a pixel in each row."""
+    # Class rasters come in runs, so counting runs takes a fraction of the time of counting pixels.
+    starts = np.zeros(planes["mapped"].position.shape, bool)
+    starts[:, 0] = True
+    for position, _ in planes.values():
+        starts[:, 1:] |= position[:, 1:] != position[:, :-1]
+    first = np.flatnonzero(starts)
+    length = np.diff(first, append=starts.size).astype(float)
+    sizes = [len(plane.codes) for plane in planes.values()]
+    key = np.zeros(len(first), np.intp)
+    for position, codes in planes.values():
+        key = key * len(codes) + position.take(first)
+    key, keys = (key, np.arange(prod(sizes))) if prod(sizes) <= 1 << 16 else pd.factorize(key)
+    count = np.bincount(key, length)
+    used = np.flatnonzero(count)
+    even = not np.ptp(areas) > 0
+    area = count * areas[0] if even else np.bincount(key, length * areas[first // len(starts[0])])
+    found = zip(planes.items(), np.unravel_index(keys[used], sizes), strict=True)
+    columns = {name: plane.codes[where] for (name, plane), where in found}
+    valid = ~np.isnan(list(columns.values())).any(axis=0)
+    return {
+        name: values[valid] for name, values in {**columns, "count": count[used], "area": area[used]}.items()
+    }
+
+
+def as_table(tallies: Any) -> pd.DataFrame:
+    """Join the tallies of some tiles, with each one's number in `tile`."""
+    columns = {name: np.concatenate([one[name] for one in tallies]) for name in tallies[0]}
+    tile = np.repeat(np.arange(len(tallies)), [len(one["count"]) for one in tallies])
+    return pd.DataFrame({**columns, "tile": tile})
+
+
+def tally_tile(raster: Raster, window: Window) -> Tally:
     """Count one tile's codes."""
-    return tally(raster, row_areas(raster.grid, window), mapped=read_codes(raster, window))
+    counts = tally(_row_areas(raster.grid, window), mapped=read_plane(raster, window))
+    return counts | {"count": counts["count"].astype(np.int64)}
 
 
 def tally_rasters(
     raster: Raster, truth: Raster, aligned: bool, block: int | None, window: Window
-) -> tuple[pd.DataFrame, pd.DataFrame | None]:
-    """Count one tile's pairs of codes, by pixel and by block."""
-    mapped = read_codes(raster, window)
-    placed = truth.read(window, [0]) if aligned else read_onto(truth, raster.grid, window, [0])
-    reference = np.fmax(placed[0], np.float32(NODATA))
-    pixels = tally(raster, row_areas(raster.grid, window), mapped=mapped, reference=reference)
-    require_codes(pixels["reference"], truth.name)
+) -> list[Tally]:
+    """Count one tile's pairs of codes by pixel, and then by block if a size is given."""
+    planes = {"mapped": read_plane(raster, window)}
+    if aligned:
+        planes["reference"] = read_plane(truth, window)
+    else:
+        planes["reference"] = _as_plane(read_onto(truth, raster.grid, window, [0])[0], truth.name)
+    pixels = tally(_row_areas(raster.grid, window), **planes)
     if block is None:
-        return pixels, None
-    gaps = (mapped == NODATA) | (reference == NODATA)
+        return [pixels]
+    valid = np.logical_and.reduce([_has_data(plane) for plane in planes.values()])
     coarse = {
-        name: _majorities(np.where(gaps, NODATA, plane), pixels[name].unique(), block)
-        for name, plane in (("mapped", mapped), ("reference", reference))
+        name: _majorities(plane, valid, np.unique(pixels[name]), block) for name, plane in planes.items()
     }
-    return pixels, tally(raster, np.full(len(mapped), np.nan), **coarse)
+    return [pixels, tally(np.array([np.nan]), **coarse)]
 
 
-def tally_polygons(raster: Raster, task: tuple[Window, NDArray[Any], NDArray[np.intp]]) -> pd.DataFrame:
+def tally_polygons(raster: Raster, task: tuple[Window, NDArray[Any], NDArray[np.intp]]) -> Tally:
     """Count one tile's codes by the line of the polygon, in pixel coordinates, that holds their centres."""
     window, shapes, lines = task
-    mapped = read_codes(raster, window)
+    mapped = read_plane(raster, window)
     shift = raster.grid.transform.translation(window.col_off, window.row_off)
-    burnt = rasterize(
-        zip(shapes, lines, strict=True), mapped.shape, fill=NODATA, transform=shift, dtype="int32"
-    )
-    return tally(raster, row_areas(raster.grid, window), mapped=mapped, line=burnt)
+    numbered = zip(shapes, range(1, len(shapes) + 1), strict=True)
+    burnt = rasterize(numbered, mapped.position.shape, transform=shift, dtype="int32")
+    return tally(_row_areas(raster.grid, window), mapped=mapped, line=Plane(burnt, np.r_[np.nan, lines]))
 
 
-def _majorities(plane: Plane, codes: Any, block: int) -> Plane:
-    """The commonest code in each block, or `NODATA` where under half of the block has any."""
-    height, width = plane.shape
-    padded = np.pad(plane, [(0, -height % block), (0, -width % block)], constant_values=NODATA)
-    blocks = padded.reshape(-1, block, padded.shape[1] // block, block)
-    choices = np.array([NODATA, *np.sort(codes)], np.float32)
-    counts = np.array([(blocks == code).sum(axis=1, dtype=np.int16).sum(axis=2) for code in choices])
-    counts[0] *= 2 * counts[0] > block**2
-    return np.asarray(choices[counts.argmax(axis=0)])
+def pixels_of(plane: Plane, code: float) -> NDArray[np.bool_]:
+    """Which pixels hold a code."""
+    return np.asarray(plane.position == int((plane.codes == code).argmax()))
+
+
+def _has_data(plane: Plane) -> NDArray[np.bool_]:
+    return np.isin(plane.position, np.flatnonzero(np.isnan(plane.codes)), invert=True, kind="sort")
+
+
+def _majorities(plane: Plane, valid: NDArray[np.bool_], codes: NDArray[Any], block: int) -> Plane:
+    """The commonest code in each block, or nodata where under half of the block is valid."""
+
+    def by_block(pixels: NDArray[np.bool_]) -> NDArray[Any]:
+        padded = np.pad(pixels, [(0, -side % block) for side in pixels.shape])
+        return np.asarray(padded.reshape(-1, block, padded.shape[1] // block, block).sum(1, np.int16).sum(2))
+
+    too_empty = block**2 * (2 * by_block(valid) < block**2)
+    counts = [too_empty, *(by_block(pixels_of(plane, code) & valid) for code in codes)]
+    return Plane(np.argmax(counts, axis=0), np.r_[np.nan, codes])
