@@ -16,8 +16,7 @@ from typing import Any
 from landloom.evidence import with_columns
 from landloom.files import osm
 from landloom.files.output import atomic_folder, check_outputs
-from landloom.files.tables import require_column
-from landloom.fusion.fuse import check_learning, fuse
+from landloom.fusion.fuse import check_fusion, fuse
 from landloom.fusion.study import read_regions
 from landloom.plan import Kind, extract_of, gather_project, make_study, open_sources, with_implied
 from landloom.project import is_project
@@ -76,6 +75,7 @@ def map_land_use(
     running = {key: settings.pop(key) for key in Run.model_fields.keys() & settings.keys() - {"seed"}}
     asked = gather_project(regions, settings, set, SOURCES)
     project, run = with_implied(asked, SOURCES), Run.parse(running | {"seed": asked.general.seed})
+    paper = project.general.method == "paper"
     folder = Path(output) if output else Path(regions).parent / "map" if is_project(regions) else None
     outputs = [] if folder is None else [folder / name for name in (*MAP_FILES, PROJECT_FILE)]
     outputs += filter(None, (getattr(table, "save_model", None) for table in project.tables().values()))
@@ -83,28 +83,29 @@ def map_land_use(
 
     summary = Summary()
     rows, shapes = read_regions(project.regions, summary)
-    id_column = project.general.id and require_column(rows, project.general.id, "The table of regions")
     study = make_study(project, rows, shapes, run, SOURCES, summary)
-    paper = project.general.method == "paper"
-    check_learning(study, project.fusion, paper=paper)
     sources = open_sources(project, study, rows, SOURCES)
-    evidence = [source.evidence() for source in sources]
-    columns = fuse(study, evidence, project.fusion, summary, paper=paper)
-    table = with_columns(rows, columns)
+    check_fusion(study, sources, project.fusion, paper=paper)
+
+    evidence = [source.evidence() for source in sources.values()]
+    table = with_columns(rows, fuse(study, evidence, project.fusion, summary, paper=paper))
 
     if folder is not None:
         from landloom.publish.folder import publish_map
 
         extract = extract_of(project) if project.regions.streets else None
-        streets = None if extract is None else osm.read_lines(extract)
-        footprints = next((source.footprints for source in sources if hasattr(source, "footprints")), None)
         with atomic_folder(folder) as draft:
-            record_project(asked, draft, folder, summary)
-            shown = {
-                "evidence": evidence,
-                "streets": streets,
-                "footprints": footprints,
-                "id_column": id_column,
-            }
-            publish_map(draft, table, study.legend, summary, **shown, options=project.publish, run=run)
+            record_project(asked, rows, draft, folder, summary)
+            publish_map(
+                draft,
+                table,
+                study.legend,
+                summary,
+                evidence=evidence,
+                streets=None if extract is None else osm.read_lines(extract),
+                footprints=getattr(sources.get("buildings"), "footprints", None),
+                id_column=project.general.id,
+                options=project.publish,
+                run=run,
+            )
     return LabelledRows(table, study.legend, summary, outputs)

@@ -13,7 +13,7 @@ from landloom.errors import InputError, listed
 from landloom.evidence import Source, Study
 from landloom.files import osm
 from landloom.files.labels import clean_labels, read_known
-from landloom.files.tables import find_column
+from landloom.files.tables import find_column, require_column
 from landloom.fusion.options import FusionOptions, RegionOptions
 from landloom.fusion.study import are_corrections, folds_for, legend_for
 from landloom.legend import choose_legend
@@ -28,10 +28,11 @@ from landloom.project import (
     to_tables,
 )
 from landloom.publish.options import PublishOptions
-from landloom.settings import Run, name_of
+from landloom.settings import Run, Settings, name_of
 from landloom.summary import Summary
 
 TAGS = "tags"  # as `known`, and as the name of an extract's own context layer
+DECIDERS = ("known", "shape", "neighbours")  # in `decided_by`, beside the sources
 
 
 class Kind(NamedTuple):
@@ -60,7 +61,11 @@ def gather_project(regions: Any, keywords: Mapping[str, Any], changes: Any, kind
     if given.pop("ignore_tags", False):
         given["tags"] = False
     crs = given.get("crs")
-    homes = {"regions": RegionOptions, "fusion": FusionOptions, "publish": PublishOptions}
+    homes: dict[str, type[Settings]] = {
+        "regions": RegionOptions,
+        "fusion": FusionOptions,
+        "publish": PublishOptions,
+    }
     flags = {
         name: {key: given.pop(key) for key in [*given] if key in kind.model_fields}
         for name, kind in homes.items()
@@ -132,23 +137,15 @@ def extract_of(project: Project) -> Any:
 def make_study(project: Project, rows: Any, shapes: Any, run: Run, kinds: Kinds, summary: Summary) -> Study:
     """Settle the known labels, the legend and the folds."""
     general, asked = project.general, project.general.legend
+    if general.id is not None:
+        require_column(rows, general.id, "The table of regions")
     if asked is None and project.fusion.model is not None:
         from landloom.fusion.model import read_model
 
         asked = read_model(project.fusion.model)[1]
     from_tags = _known_from_tags(project, rows)
     known = read_known(rows, None if from_tags else general.known, id=general.id, summary=summary)
-    labels = list(known.dropna().unique())
-    examples = []
-    if asked is None and (len(labels) < 2 or are_corrections(general.known)):
-        examples = _example_labels(project, kinds)
-        usual = choose_legend(None, examples).names
-        examples = (
-            examples if clean_labels(known, usual).dropna().isin(usual).all() or len(labels) < 2 else labels
-        )
-    elif asked is None:
-        examples = labels
-    legend = legend_for(asked, known, examples, summary)
+    legend = legend_for(asked, known, _classes(project, known, kinds) if asked is None else [], summary)
     known = clean_labels(known, legend.names)
     if from_tags:
         bare = Study(shapes, legend, known, folds_for(rows, shapes, known, None, 0), run)
@@ -171,28 +168,35 @@ def _known_from_tags(project: Project, rows: pd.DataFrame) -> bool:
     return True
 
 
-def _example_labels(project: Project, kinds: Kinds) -> list[Any]:
-    """The classes that the sources were given examples of. A source that takes examples can list them."""
-    labels: list[Any] = []
+def _classes(project: Project, known: pd.Series, kinds: Kinds) -> list[Any]:
+    """The classes where no legend is given: the examples', else the known labels', else none."""
+    examples: list[Any] = []
     for name, options in project.sources.items():
         source = resolve_name(kinds[name.partition(".")[0]].source)
         if hasattr(source, "example_labels"):
-            labels.extend(source.example_labels(options))
-    return labels
+            examples.extend(source.example_labels(options))
+    labels = list(known.dropna().unique())
+    if len(labels) < 2:
+        return examples
+    usual = choose_legend(None, examples).names
+    covered = clean_labels(known, usual).dropna().isin(usual).all()
+    return examples if covered and (examples or are_corrections(project.general.known)) else labels
 
 
-def open_sources(project: Project, study: Study, rows: Any, kinds: Kinds) -> list[Source]:
+def open_sources(project: Project, study: Study, rows: Any, kinds: Kinds) -> dict[str, Source]:
     """Open every source, so that one that is faulty or misses the regions stops the run at once."""
     from_tags = _known_from_tags(project, rows)
-    layers = []
+    layers = {}
     for table, options in project.sources.items():
         if isinstance(options, ContextOptions):
             name = table.partition(".")[2]
+            name += "_layer" if name in {*kinds, *DECIDERS} - {"context"} else ""
             if from_tags and osm.is_extract(options.path):
                 options = options.model_copy(update={"hide": True})
-            reserved = name in {*kinds, "known", "shape"} - {"context"}
-            layers.append(ContextSource(options, study, f"{name}_layer" if reserved else name))
-    if from_tags or any(layer.gave_labels and osm.is_extract(layer.options.path) for layer in layers):
+            layers[name] = ContextSource(options, study, name)
+    if from_tags or any(
+        osm.is_extract(layer.options.path) and layer.gave_labels for layer in layers.values()
+    ):
         project = project.with_defaults(ignore_tags=True)  # or the footprints would bring the labels back
     own = {name: options for name, options in project.sources.items() if name in kinds}
-    return [*(resolve_name(kinds[name].source)(options, study) for name, options in own.items()), *layers]
+    return {name: resolve_name(kinds[name].source)(options, study) for name, options in own.items()} | layers

@@ -182,9 +182,8 @@ def _assign(table: Any, keys: list[str], value: Any) -> dict[str, Any]:
 
 def check_project(tables: Tables, kinds: Mapping[str, str]) -> Project:
     """Check every table against its own options."""
-    parsed = {
-        name: _parse(name, values, kinds) for name, values in ({n: {} for n in _FIXED} | tables).items()
-    }
+    required: Tables = {name: {} for name in _FIXED}
+    parsed = {name: _parse(name, values, kinds) for name, values in (required | tables).items()}
     general, regions, fusion, publish = (parsed.pop(name) for name in _FIXED)
     if regions.path is None:
         raise InputError('The project names no regions. Add a table [regions] with path = "parcels.gpkg".')

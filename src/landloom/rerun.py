@@ -1,6 +1,7 @@
 """Record a map's options as the project file that makes it again."""
 
 import os
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,8 @@ from urllib.parse import urlsplit
 
 import pandas as pd
 
+from landloom.files.labels import read_known
+from landloom.files.tables import find_column
 from landloom.project import Project, write_project
 from landloom.settings import Settings, is_url
 from landloom.summary import Summary
@@ -15,7 +18,7 @@ from landloom.summary import Summary
 PROJECT_FILE = "project.toml"
 
 
-def record_project(project: Project, draft: Path, folder: Path, summary: Summary) -> None:
+def record_project(project: Project, rows: Any, draft: Path, folder: Path, summary: Summary) -> None:
     """Write the project into `draft`, with paths that hold once it has moved to `folder`.
 
     Tables that were given in memory are saved beside it, in `inputs/`.
@@ -44,6 +47,15 @@ def record_project(project: Project, draft: Path, folder: Path, summary: Summary
         return f"{key}.tif"
 
     document: dict[str, Any] = {}
+    if isinstance(known := project.general.known, pd.Series):
+        id_column = project.general.id
+        keys = (
+            {id_column: rows[find_column(rows, id_column)].to_numpy()}
+            if id_column
+            else {"row": range(1, len(rows) + 1)}
+        )
+        table = pd.DataFrame({**keys, "label": read_known(rows, known, id=None, summary=summary)})
+        project = replace(project, general=project.general.model_copy(update={"known": table}))
     for name, options in project.tables().items():
         values = plain(options, name)
         table, _, layer = name.partition(".")

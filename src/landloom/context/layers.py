@@ -11,6 +11,7 @@ import shapely
 from numpy.typing import NDArray
 
 from landloom.context.options import ContextOptions
+from landloom.context.sea import read_sea
 from landloom.crs import require_overlap, to_metric
 from landloom.errors import InputError, listed
 from landloom.files import osm
@@ -50,10 +51,8 @@ def read_layer(options: ContextOptions, regions: Any, name: str, summary: Summar
     """Read a layer, and stop if it misses the regions. `name` is the value of a layer that has no other."""
     where = name_of(options.path, f"The layer {name}")
     if osm.is_extract(options.path):
-        rows = pd.concat(
-            [read(options.path) for read in (osm.read_areas, osm.read_points, osm.read_footprints)],
-            ignore_index=True,
-        )
+        parts = [read(str(options.path)) for read in (osm.read_areas, osm.read_points, osm.read_footprints)]
+        rows = pd.concat([*parts, read_sea(str(options.path), regions)], ignore_index=True)
     else:
         rows = read_vector(options.path, layer=options.layer, crs=options.crs)
     if not rows.empty:

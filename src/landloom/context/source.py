@@ -178,7 +178,9 @@ def _measures(shapes: Any, layer: Layer, areas: pd.DataFrame, spots: pd.DataFram
         measures["log_zone_m2"] = np.log(main["size"])
         edges = shapely.boundary(polygons)
         shapely.prepare(edges)
-        measures.loc[main.index, "zone_edge_m"] = shapely.distance(edges[main["zone"]], middles[main.index])
+        # Unlike `distance`, this uses the prepared index.
+        ways_out = shapely.shortest_line(edges[main["zone"]], middles[main.index])
+        measures["zone_edge_m"] = pd.Series(shapely.length(ways_out), index=main.index)
     if len(points):
         counts = np.bincount(spots["region"], minlength=len(shapes))
         measures["log_points"] = np.log1p(counts)

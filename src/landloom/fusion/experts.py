@@ -52,7 +52,7 @@ class Experts:
         """Learn from standardised rows. `sizes` are the regions' areas."""
         counts = np.bincount(codes, minlength=classes)
         # Half way to equal classes: rare ones are learned, and common ones keep most of their examples' say.
-        weights = counts[codes] ** -0.5
+        weights: Floats = 1 / np.sqrt(counts[codes])
         shares = np.sqrt(counts)
         rng = np.random.default_rng(seed)
         network = _fit_network(rows, codes, weights, classes, rng)
@@ -118,9 +118,8 @@ def _fit_network(
     rows, width = np.nan_to_num(rows), rows.shape[1]
     steps = int(np.clip(STEPS * np.sqrt(len(rows) / 7500), 30, 3 * STEPS))
     first = rng.normal(size=(width, HIDDEN)) / np.sqrt(width)
-    layers = [
-        part.astype(np.float32) for part in (first, *map(np.zeros, [HIDDEN, (HIDDEN, classes), classes]))
-    ]
+    rest = [np.zeros(shape, np.float32) for shape in ((HIDDEN,), (HIDDEN, classes), (classes,))]
+    layers = [first.astype(np.float32), *rest]
     means, squares = ([np.zeros_like(layer) for layer in layers] for _ in range(2))
     masks = ((rng.random((4 * BATCH, width)) > DROPOUT) / (1 - DROPOUT)).astype(np.float32)
     batches = rng.choice(len(rows), (steps, BATCH), p=weights / weights.sum())

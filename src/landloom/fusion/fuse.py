@@ -1,14 +1,16 @@
 """From every source's evidence to the columns of the map, and what can be said of its accuracy."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from landloom.errors import InputError
+from landloom.errors import InputError, listed
 from landloom.evidence import Evidence, Study, label_columns
 from landloom.files.labels import report_thin
+from landloom.fusion import corrections
 from landloom.fusion.options import FusionOptions
 from landloom.fusion.pool import Verdict
 from landloom.fusion.pooled import Outcome, Pooling
@@ -18,14 +20,21 @@ from landloom.summary import Summary
 ROUGH = 100  # an accuracy from fewer regions is uncertain by ten points or more
 
 
-def check_learning(study: Study, options: FusionOptions, *, paper: bool) -> None:
-    """Refuse, before the long work, to save a model that could not be learned."""
+def check_fusion(study: Study, sources: Collection[str], options: FusionOptions, *, paper: bool) -> None:
+    """Refuse, before the long work, options that do not suit the sources or the known labels."""
+    if strangers := options.trust.keys() - sources:
+        raise InputError(f"fusion.trust names {listed(strangers)}, but the sources are {listed(sources)}.")
     if paper and options.model:
         raise InputError("--method paper learns nothing, so it cannot use --model. Leave out one of them.")
+    if options.model:
+        from landloom.fusion.model import read_model
+
+        if model := read_model(options.model)[0]:
+            model.check(sources, study.legend)
     if options.save_model and not _learns(study, options, paper):
         raise InputError(
             "--save-model needs something to learn: --known labels of two or more classes, "
-            "and neither --model nor --method paper."
+            "and neither --model nor --method paper. One source's model takes --set SOURCE.save_model=FILE."
         )
 
 
@@ -39,12 +48,21 @@ def fuse(
 ) -> pd.DataFrame:
     """Give each region `label`, `confidence`, `runner_up`, `p_<class>`, `area_m2` and `decided_by`."""
     pooling = Pooling(study, evidence, options.trust, verbatim=paper)
-    if options.model or _learns(study, options, paper):
-        from landloom.fusion import learned
+    correcting = not options.model and corrections.look_like_corrections(study, pooling.verdict)
+    lessons = corrections.with_confirmations(study, pooling.verdict) if correcting else study
+    if options.model:
+        from landloom.fusion.learned import apply_saved
 
-        outcome = (learned.apply_saved if options.model else learned.learn)(pooling, options, summary)
+        outcome = apply_saved(pooling, options, summary)
+    elif _learns(lessons, options, paper):
+        from landloom.fusion.learned import learn
+
+        outcome = learn(pooling, lessons, options, summary)
     else:
         outcome = pooling.outcome()
+    if correcting:
+        summary.note(corrections.NOTE)
+        outcome = replace(outcome, validation=None)
 
     names = study.legend.names
     codes = pd.Index(names).get_indexer(study.known)
@@ -59,9 +77,8 @@ def fuse(
 
 def _learns(study: Study, options: FusionOptions, paper: bool) -> bool:
     usable = study.folds >= 0
-    return (
-        not (paper or options.model) and study.known[usable].nunique() > 1 and np.ptp(study.folds[usable]) > 0
-    )
+    varied = study.known[usable].nunique() > 1 and len(np.unique(study.folds[usable])) > 1
+    return bool(varied and not paper and not options.model)
 
 
 def _describe(columns: pd.DataFrame, study: Study, outcome: Outcome, summary: Summary) -> None:

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from landloom.errors import InputError, listed
+from landloom.errors import listed
+from landloom.evidence import Study
 from landloom.fusion.blend import FIRST_OPINION, opinion_terms
 from landloom.fusion.features import Features, Surroundings, build_features, looked_at
 from landloom.fusion.learner import Learner
@@ -30,10 +31,13 @@ SAVED = "A model that was learned from another run's known regions was applied."
 WITNESSES = 3  # known regions that it takes to establish something
 
 
-def learn(pooling: Pooling, options: FusionOptions, summary: Summary) -> Outcome:
-    """Learn from the known regions, unless cross-validation shows pooling to be better."""
+def learn(pooling: Pooling, lessons: Study, options: FusionOptions, summary: Summary) -> Outcome:
+    """Learn from the known regions, unless cross-validation shows pooling to be better.
+
+    `lessons` is the pooling's own study, or one with more labels, which is then not scored.
+    """
     study, pooled = pooling.study, pooling.verdict
-    learner = Learner(study, pooling.evidence, pooling.opinions, options.balance)
+    learner = Learner(lessons, pooling.evidence, pooling.opinions, options.balance)
     useless = learner.useless_sources()
     taught = [item.source for item in learner.taught]
     open_classes = _open_classes(pooling, learner)
@@ -52,7 +56,7 @@ def learn(pooling: Pooling, options: FusionOptions, summary: Summary) -> Outcome
         ).probabilities
 
     validation = None
-    if len(scorer.rows):
+    if len(scorer.rows) and lessons is study:
         validation = scorer.figures(held_out()) | {"pooled": scorer.headline(pooled.probabilities)}
     model = None
     if validation and _merit(validation) < _merit(validation["pooled"]):
@@ -86,10 +90,6 @@ def apply_saved(pooling: Pooling, options: FusionOptions, summary: Summary) -> O
     if model is None:
         return pooling.outcome()
     classes = pd.Index(study.legend.names).get_indexer(model.classes)
-    if (classes < 0).any():
-        raise InputError(
-            f"The legend lacks some of the model's classes: {listed(model.classes)}. Leave out --legend."
-        )
     evidence = model.conform(pooling.evidence)
     features = build_features(Surroundings.of(study.regions, study.run), evidence)
     rows = np.flatnonzero(

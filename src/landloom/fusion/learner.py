@@ -52,7 +52,7 @@ class Learner:
     def columns(self, dropped: Sources) -> NDArray[np.intp]:
         """The features to learn from. The region's area is always one, so that there is never none."""
         columns = self.features.columns_without(dropped)
-        return columns[self.varies[columns] | (columns == 0)]
+        return np.asarray(columns[self.varies[columns] | (columns == 0)])
 
     def fit_experts(self, dropped: Sources, train: NDArray[np.intp]) -> Experts:
         """Fit the learners to some of the rows, without the features of some sources."""

@@ -1,6 +1,6 @@
 """What was learned from known labels: applying it to regions, and keeping it in a file."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -53,14 +53,19 @@ class Model:
     experts: Experts
     blend: Blend
 
-    def conform(self, evidence: Sequence[Evidence]) -> list[Evidence]:
-        """Another place's evidence, with the features that the model knows."""
-        found = {item.source: item for item in evidence}
-        if missing := [name for name, columns in self.sources.items() if columns and name not in found]:
+    def check(self, sources: Collection[str], legend: Legend) -> None:
+        """Refuse a map that lacks a source or a class that the model needs."""
+        if missing := [name for name, columns in self.sources.items() if columns and name not in sources]:
             raise InputError(
                 f"The model learned from {listed(missing)}, which this map lacks. Add it (a context layer "
                 "by that name: --set context.NAME.path=FILE), or save a model without it."
             )
+        if missing := [name for name in self.classes if name not in legend.classes]:
+            raise InputError(f"The legend lacks the model's classes {listed(missing)}. Leave out --legend.")
+
+    def conform(self, evidence: Sequence[Evidence]) -> list[Evidence]:
+        """Another place's evidence, with the features that the model knows."""
+        found = {item.source: item for item in evidence}
         conformed = []
         for name, columns in self.sources.items():
             if columns:
@@ -137,13 +142,13 @@ def write_model(path: Path, model: Model | None, legend: Legend, figures: dict[s
     save_model(path, KIND, meta, arrays)
 
 
-def read_model(path: Path) -> tuple[Model | None, Legend, dict[str, Any]]:
+def read_model(path: Any) -> tuple[Model | None, Legend, dict[str, Any]]:
     """The reverse of `write_model`."""
     meta, arrays = load_model(path, KIND)
     legend = Legend.parse(meta["legend"], where=str(path))
     if not arrays:
         return None, legend, meta["figures"]
-    parts = {name: meta[name] for name in _LISTS} | {name: arrays[name] for name in _ARRAYS}
+    parts: dict[str, Any] = {name: meta[name] for name in _LISTS} | {name: arrays[name] for name in _ARRAYS}
     model = Model(
         **parts, experts=Experts.from_arrays(arrays), blend=Blend(arrays["weights"], arrays["bias"])
     )

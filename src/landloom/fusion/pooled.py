@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from landloom.errors import InputError, listed
 from landloom.evidence import Evidence, Study
 from landloom.fusion.pool import Verdict, opinions_of, pool
 from landloom.fusion.validation import Scorer
@@ -34,10 +33,6 @@ class Pooling:
     ) -> None:
         self.study, self.evidence = study, evidence
         self.sources = [item.source for item in evidence]
-        if strangers := trust.keys() - self.sources:
-            raise InputError(
-                f"fusion.trust names {listed(strangers)}, but the sources are {listed(self.sources)}."
-            )
         self.opinions = opinions_of(evidence, study.legend, trust, verbatim=verbatim)
         self.verdict = self.without(None)
 

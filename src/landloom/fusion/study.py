@@ -31,7 +31,7 @@ def read_regions(options: RegionOptions, summary: Summary) -> tuple[Any, Any]:
         from landloom.regions.blocks import make_blocks
 
         clip = None if options.clip is None else read_vector(options.clip, crs=options.crs)
-        rows = make_blocks(options.path, clip=clip, max_area=options.max_area)
+        rows = make_blocks(str(options.path), clip=clip, max_area=options.max_area)
         summary.credit(osm.CREDIT)
     elif options.clip is not None:
         raise InputError(f"clip cuts the blocks of an OpenStreetMap extract, and {name} is not one.")
@@ -68,7 +68,7 @@ def are_corrections(known: Any) -> bool:
 
 def folds_for(rows: Any, shapes: Any, known: pd.Series, column: str | None, seed: int) -> NDArray[np.intp]:
     """A fold for each known region, from a column or else by compact blocks; -1 for the others."""
-    folds = np.full(len(rows), -1, dtype=np.intp)
+    folds = np.full(len(shapes), -1, dtype=np.intp)
     given = (known.notna() & shapes.notna()).to_numpy()
     if column is not None:
         # Known regions with an empty cell make a fold of their own.

@@ -1,0 +1,43 @@
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+
+from landloom.evidence import Evidence, Study
+from landloom.fusion.fuse import check_fusion, fuse
+from landloom.fusion.options import FusionOptions
+from landloom.fusion.study import folds_for
+from landloom.legend import load_legend
+from landloom.settings import Run
+from landloom.summary import Summary
+
+
+@pytest.fixture
+def said():
+    """Evidence from a dict of likelihoods by the source's own class."""
+
+    def make(source, likelihoods, seen=1.0, features=None):
+        table = pd.DataFrame(likelihoods, dtype=float)
+        measures = pd.DataFrame(features, index=table.index, dtype=float)
+        return Evidence(source, table, np.broadcast_to(seen, len(table)).astype(float), measures)
+
+    return make
+
+
+@pytest.fixture
+def fused():
+    """Fuse evidence about a grid of equal lots, 30 to a row. Gives the columns and the figures."""
+
+    def run(*evidence, legend="urban", known=None, paper=False, workers=1, **options):
+        count = len(evidence[0].seen)
+        y, x = np.divmod(np.arange(count), 30)
+        lots = gpd.GeoSeries(shapely.box(20 * x, 20 * y, 20 * x + 20, 20 * y + 20), crs=32633)
+        labels = pd.Series(known, index=range(count), dtype="str")
+        folds = folds_for(lots, lots, labels, None, 0)
+        study, summary = Study(lots, load_legend(legend), labels, folds, Run(workers=workers)), Summary()
+        chosen = FusionOptions(**options)
+        check_fusion(study, [item.source for item in evidence], chosen, paper=paper)
+        return fuse(study, evidence, chosen, summary, paper=paper), summary
+
+    return run
