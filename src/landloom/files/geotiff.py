@@ -1,6 +1,8 @@
 """Stream tiles into a GeoTIFF that appears whole or not at all, and read its classes back."""
 
+import atexit
 import json
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -33,6 +35,22 @@ class RasterClass:
 
     name: str
     colour: str | None
+
+
+def passing_folder() -> Path:
+    """Make a temporary folder that lasts as long as the process."""
+    folder = tempfile.mkdtemp(prefix="landloom-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)
+
+
+def geotiff_path(output: str | Path | None) -> Path:
+    """Check the name of a raster to write, or make a temporary one."""
+    if output is None:
+        return passing_folder() / "result.tif"
+    if Path(output).suffix.lower() not in (".tif", ".tiff"):
+        raise InputError(f"Cannot write {output}: the result is a GeoTIFF, so its name must end in .tif.")
+    return Path(output)
 
 
 def write_classes(

@@ -1,0 +1,145 @@
+"""Gaussian maximum likelihood (Richards, Remote Sensing Digital Image Analysis).
+
+A pixel x goes to the class with the greatest log prior - log|C| / 2 - (x - m)' inv(C) (x - m) / 2.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from landloom.errors import InputError
+
+_BLOCK = 1024
+# With this many pixels for each feature, a class's own covariance is taken as it is.
+_AMPLE = 5
+_RIDGE = 1e-6
+
+
+def class_moments(
+    values: NDArray[Any], labels: NDArray[np.intp], borrow: bool = False
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Give each class's mean and a covariance that can be inverted.
+
+    A thin class's covariance is drawn towards the pooled one, as in Friedman's (1989) regularised
+    discriminant. With `borrow`, every class's is, by as many pixels as there are features.
+    """
+    values, size = values.astype(np.float64), values.shape[1]
+    counts = np.bincount(labels)
+    means = np.stack([values[labels == label].mean(axis=0) for label in range(len(counts))])
+    residuals = values - means[labels]
+    scatters = np.stack([(r := residuals[labels == label]).T @ r for label in range(len(counts))])
+    freedom = (counts - 1)[:, None, None]
+    pooled = scatters.sum(axis=0) / max(freedom.sum(), 1)
+    lent = size * np.where(borrow, 1, np.clip(1 - counts / (_AMPLE * size), 0, 1))[:, None, None]
+    spread = values.var(axis=0)
+    ridge = _RIDGE * np.diag(np.where(spread > 0, spread, 1))
+    return means, (scatters + lent * pooled) / (freedom + lent) + ridge
+
+
+@dataclass(frozen=True)
+class Gaussians:
+    """One normal distribution for each class.
+
+    Attributes
+    ----------
+    centre
+        Taken from every pixel first, so that single precision is enough.
+    whitening, shift
+        By class: the lower-triangular W and the s for which a score is `constant` - |W x + s|^2.
+    """
+
+    centre: NDArray[np.float32]
+    whitening: NDArray[np.float32]
+    shift: NDArray[np.float32]
+    constant: NDArray[np.float32]
+
+    @classmethod
+    def fit(
+        cls, values: NDArray[Any], labels: NDArray[np.intp], *, priors: str = "equal", borrow: bool = False
+    ) -> Self:
+        """Fit to (pixels, features) and labels from 0; rows with a gap are left out."""
+        whole = np.isfinite(values).all(axis=1)
+        if len(np.unique(labels[whole])) <= labels.max():
+            raise InputError(
+                "Maximum likelihood cannot use features with gaps, and one class has only those."
+            )
+        means, covariances = class_moments(values[whole], labels[whole], borrow)
+        centre = means.mean(axis=0).astype(np.float32)
+        roots = np.linalg.cholesky(covariances)
+        whitening = np.linalg.inv(roots) / np.sqrt(2)
+        constant = -np.log(np.diagonal(roots, axis1=1, axis2=2)).sum(axis=1)
+        if priors == "sample":
+            constant += np.log(np.bincount(labels))
+        shift = np.einsum("kij,kj->ki", whitening, centre - means)
+        return cls(centre, *(part.astype(np.float32) for part in (whitening, shift, constant)))
+
+    def tempered(self, temperature: float) -> Self:
+        """Divide every score, which makes the probabilities less sure and keeps their order."""
+        root = np.float32(np.sqrt(temperature))
+        return type(self)(self.centre, self.whitening / root, self.shift / root, self.constant / root**2)
+
+    def scores(self, planes: NDArray[np.float32]) -> NDArray[np.float32]:
+        """Give log probabilities up to a constant, from (features, pixels) to (classes, pixels)."""
+        result = np.empty((len(self.constant), planes.shape[1]), np.float32)
+        _score(np.ascontiguousarray(planes), self.centre, self.whitening, self.shift, self.constant, result)
+        return result
+
+    def predict_planes(self, planes: NDArray[np.float32]) -> NDArray[np.float32]:
+        """Give probabilities, from (features, pixels) to (classes, pixels)."""
+        scores = self.scores(planes)
+        # The floor keeps out subnormal numbers, on which arithmetic is slow.
+        odds = np.exp(np.maximum(scores - scores.max(axis=0), -60))
+        return np.asarray(odds / odds.sum(axis=0))
+
+    def to_arrays(self, prefix: str = "") -> dict[str, NDArray[Any]]:
+        """Give the parameters as named arrays."""
+        return {prefix + field.name: getattr(self, field.name) for field in fields(self)}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], prefix: str = "") -> Self:
+        """Rebuild from `to_arrays`, checking the shapes, because the kernel does not."""
+        model = cls(*(arrays[prefix + field.name].astype(np.float32) for field in fields(cls)))
+        (classes,), (size,) = model.constant.shape, model.centre.shape
+        if model.whitening.shape != (classes, size, size) or model.shift.shape != (classes, size):
+            raise ValueError("the shapes disagree")
+        return model
+
+    @property
+    def feature_count(self) -> int:
+        """How many features a pixel has."""
+        return len(self.centre)
+
+
+@njit(cache=True, nogil=True)
+def _score(
+    planes: NDArray[np.float32],
+    centre: NDArray[np.float32],
+    whitening: NDArray[np.float32],
+    shift: NDArray[np.float32],
+    constant: NDArray[np.float32],
+    result: NDArray[np.float32],
+) -> None:
+    """Work on a block of pixels at a time, with pixels innermost, so that every loop vectorises."""
+    x = np.empty((len(centre), _BLOCK), np.float32)
+    z = np.empty(_BLOCK, np.float32)
+    for start in range(0, planes.shape[1], _BLOCK):
+        first, count = np.uint64(start), np.uint64(min(_BLOCK, planes.shape[1] - start))
+        for i in range(len(centre)):
+            middle = centre[i]
+            for p in range(count):
+                x[i, p] = planes[i, first + p] - middle
+        for k in range(len(constant)):
+            result[k, start : start + _BLOCK] = constant[k]
+            for i in range(len(centre)):
+                z[:] = shift[k, i]
+                for j in range(i):
+                    weight = whitening[k, i, j]
+                    for p in range(count):
+                        z[p] += weight * x[j, p]
+                weight = whitening[k, i, i]
+                for p in range(count):
+                    result[k, first + p] -= (z[p] + weight * x[i, p]) ** 2

@@ -1,0 +1,103 @@
+"""What a satellite image says about each region."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from rasterio.windows import Window
+
+from landloom.errors import listed
+from landloom.evidence import Evidence, Study
+from landloom.files.geotiff import read_classes
+from landloom.files.models import load_model
+from landloom.files.output import check_outputs
+from landloom.files.rasters import open_raster
+from landloom.image.classifier import Classifier, stored_classifier
+from landloom.image.examples import is_raster, read_labelled_shapes
+from landloom.image.extent import choose_extent
+from landloom.image.features import Features
+from landloom.image.learning import learn
+from landloom.image.options import ImageOptions
+from landloom.image.scene import open_scene
+from landloom.image.terms import Vocabulary
+from landloom.regions.zonal import zonal_statistics
+from landloom.summary import Summary
+
+# The most telling first. Bands are relative to the scene, so that a saved model suits another one.
+_MEASURES = ("ndvi", "ndbi", "roughness(ndvi, 3)", "mndwi", "smooth(ndvi, 15)", "elevation", "slope")
+# Even a region far smaller than a pixel has a part in that pixel's colour.
+_LEAST_SEEN = 0.4
+
+
+class ImageSource:
+    """Class probabilities and measures of the pixels under each region, weighted by coverage."""
+
+    def __init__(self, options: ImageOptions, study: Study) -> None:
+        self._options, self._study, self._summary = options, study, Summary()
+        check_outputs(options.save_model, overwrite=study.run.overwrite)
+        self._scene = open_scene(options.path, options, self._summary, dem=options.dem)
+        self._scene.require_overlap(study.regions, "the regions")
+        self._extent = choose_extent(self._scene, options, self._summary)
+        self._classifier = stored_classifier(self._scene, options, study.run, self._summary)
+
+    @staticmethod
+    def example_labels(options: ImageOptions) -> list[str]:
+        """Name the classes of the examples or of the saved model; none if there are neither."""
+        if options.model is not None:
+            return list(load_model(options.model, "image")[0]["names"])
+        if options.examples is None:
+            return []
+        if is_raster(options.examples):
+            return [entry.name for entry in read_classes(open_raster(options.examples, options.crs)).values()]
+        return list(read_labelled_shapes(options)[1].dropna().unique())
+
+    def evidence(self) -> Evidence:
+        """Classify the tiles that the regions touch, and average by region."""
+        study, scene, summary = self._study, self._scene, self._summary
+        classifier = (
+            self._classifier or learn(scene, self._options, study.legend.names, study.run, summary).classifier
+        )
+        if self._options.save_model is not None:
+            classifier.save(self._options.save_model)
+        names = classifier.model.names
+        if unused := np.array(names)[~study.legend.meanings("image", names).any(axis=1)].tolist():
+            summary.note(f"The legend has no class that the image's {listed(unused)} speaks for.")
+
+        measures = Vocabulary(scene, relative=True).available([*_MEASURES, *scene.bands])
+        layers = _Layers(classifier, Features.prepare(scene, measures.values(), study.run))
+        zonal = zonal_statistics(
+            study.regions,
+            scene.grid,
+            partial(self._extent.clipped, layers, np.nan),
+            len(names) + len(measures),
+            study.run,
+            tile_size=classifier.tile_size,
+            label="Classifying the image",
+        )
+        shares, pixels, covered = zonal.mean[:, : len(names)], zonal.pixels[:, 0], zonal.covered[:, 0]
+        seen = np.minimum(2 * covered, 1) * pixels.clip(_LEAST_SEEN, 1)
+        columns = {
+            **dict(zip(measures, zonal.mean[:, len(names) :].T, strict=True)),
+            **{f"share_{name}": share for name, share in zip(names, shares.T, strict=True)},
+            **{f"std_{name}": std for name, std in zip(measures, zonal.std[:, len(names) :].T, strict=True)},
+        }
+        summary.figures["regions_seen"] = int((seen > 0).sum())
+        summary.figures["regions_under_a_pixel"] = int(((pixels > 0) & (pixels < covered)).sum())
+        likelihoods = np.nan_to_num(shares, nan=1)
+        likelihoods /= likelihoods.sum(axis=1, keepdims=True)
+        return Evidence(
+            "image", pd.DataFrame(likelihoods, columns=names), seen, pd.DataFrame(columns), summary
+        )
+
+
+@dataclass(frozen=True)
+class _Layers:
+    classifier: Classifier
+    measures: Features
+
+    def __call__(self, window: Window) -> NDArray[np.float32]:
+        probabilities = self.classifier.probabilities(window)
+        measures = np.where(np.isnan(probabilities[0]), np.nan, self.measures.stack(window))
+        return np.concatenate([probabilities, measures])

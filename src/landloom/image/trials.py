@@ -1,0 +1,150 @@
+"""Judge methods on examples that they have not seen, in spatial folds, and blend them by the result."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from landloom.accuracy.folds import fold_splits, spatial_folds
+from landloom.accuracy.scores import confusion_matrix
+from landloom.compute.workers import run_tasks
+from landloom.image.classifier import Member
+from landloom.image.examples import Examples
+from landloom.image.features import Features
+from landloom.image.maxlik import Gaussians
+from landloom.image.methods import FeatureSets, Method, make_method
+from landloom.image.scene import Scene
+from landloom.image.terms import Term
+from landloom.settings import Run
+
+Probabilities = NDArray[np.float64]
+
+FOLDS = 4
+# From this many sites on, context is trusted. With fewer it tends to learn where the sites are.
+MANY_SITES = 200
+_TEMPERATURES = (1, 2, 4, 8, 16, 32)
+# The blend starts even, as if this many sites had spoken for each method.
+_PRIOR_SITES = 10
+_LEAST_WEIGHT = 0.15
+_FLOOR = 1e-4
+
+
+@dataclass
+class Trials:
+    """Examples with their features and folds, and each method's predictions for the folds it did not see."""
+
+    examples: Examples
+    scene: Scene
+    run: Run
+    _columns: dict[Term, NDArray[np.float32]] = field(default_factory=dict)
+    _held_out: dict[str, Probabilities] = field(default_factory=dict)
+
+    @cached_property
+    def splits(self) -> list[tuple[NDArray[np.intp], NDArray[np.intp]]]:
+        """The training and test pixels of each fold."""
+        examples = self.examples
+        places = np.column_stack([examples.columns, examples.rows])
+        folds = spatial_folds(places, examples.labels, groups=examples.sites, folds=FOLDS, seed=self.run.seed)
+        return list(fold_splits(folds))
+
+    @cached_property
+    def weights(self) -> NDArray[np.float64]:
+        """Each pixel's share of its site; none where its class was missing from the other folds."""
+        sites, labels = self.examples.sites, self.examples.labels
+        weights = np.zeros(len(sites))
+        for train, test in self.splits:
+            weights[test] = np.isin(labels[test], labels[train]) / np.bincount(sites)[sites[test]]
+        return weights
+
+    def remember(self, terms: list[Term], values: NDArray[np.float32]) -> None:
+        """Keep features, as (pixels, terms), that have been read already."""
+        self._columns.update(zip(terms, values.T, strict=True))
+
+    def values(self, method: Method) -> NDArray[np.float32]:
+        """Give a method's features at the examples, as (pixels, features)."""
+        terms = list(method.features.values())
+        if new := [term for term in terms if term not in self._columns]:
+            self.remember(new, self.examples.values(Features.prepare(self.scene, new, self.run), self.run))
+        return np.column_stack([self._columns[term] for term in terms])
+
+    def fit(self, method: Method) -> Member:
+        """Fit a method to all the examples."""
+        predictor = method.fit(self.values(method), self.examples.labels, self.run.seed)
+        return Member(method.name, method.features, predictor)
+
+    def held_out(self, method: Method) -> Probabilities:
+        """Give each example's probabilities, as (pixels, classes), from a fit that did not see its fold."""
+        if method.name not in self._held_out:
+            values, labels = self.values(method), self.examples.labels
+            result = np.zeros((len(labels), len(self.examples.names)))
+
+            def predict(split: tuple[NDArray[np.intp], NDArray[np.intp]]) -> None:
+                train, test = split
+                classes, codes = np.unique(labels[train], return_inverse=True)
+                if len(classes) == 1:
+                    result[test, classes[0]] = 1
+                else:
+                    found = method.fit(values[train], codes, self.run.seed).predict_planes(values[test].T)
+                    result[np.ix_(test, classes)] = np.nan_to_num(found.T)
+
+            here = self.run.model_copy(update={"scheduler": None})
+            list(run_tasks(predict, self.splits, here, label=f"Cross-validating {method.name}"))
+            self._held_out[method.name] = result
+        return self._held_out[method.name]
+
+    def scores(self, held_out: Probabilities) -> dict[str, Any]:
+        """Score held-out probabilities by pixel, with the keys of `assess --json`."""
+        names = np.array(self.examples.names)
+        matrix = confusion_matrix(names[held_out.argmax(axis=1)], names[self.examples.labels])
+        return {**matrix.figures(), "n": len(held_out), "folds": len(self.splits)}
+
+    def error(self, held_out: Probabilities) -> float:
+        """Give the number of sites that are wrong, in fractions."""
+        return float(self.weights @ (held_out.argmax(axis=1) != self.examples.labels))
+
+    def of_truth(self, held_out: Probabilities) -> NDArray[np.float64]:
+        """Give the probability of each example's own class."""
+        return held_out[np.arange(len(held_out)), self.examples.labels] + _FLOOR
+
+
+def blend_methods(trials: Trials, sets: FeatureSets) -> tuple[list[Member], Probabilities]:
+    """Fit the methods that cross-validation favours, and give their blend's held-out probabilities."""
+    gaussians, extra, boosted = (make_method(name, sets) for name in ("gaussians", "extra_trees", "boosted"))
+    # Maximum likelihood is far too sure of itself to be averaged with anything as it is.
+    softened = {t: _temper(trials.held_out(gaussians), t) for t in _TEMPERATURES}
+    temperature = max(softened, key=lambda t: trials.weights @ np.log(trials.of_truth(softened[t])))
+    methods, held_out = [gaussians, extra], [softened[temperature], trials.held_out(extra)]
+
+    # With few sites, context must earn its place: by mending most of a large error.
+    error = trials.error(held_out[0] + held_out[1])
+    if trials.examples.site_count >= MANY_SITES or (
+        error > 0.2 * trials.weights.sum() and trials.error(trials.held_out(boosted)) < error / 3
+    ):
+        methods, held_out = [*methods, boosted], [*held_out, trials.held_out(boosted)]
+
+    shares = _mixture_weights(np.stack([trials.of_truth(found) for found in held_out]), trials.weights)
+    members = []
+    for method, share in zip(methods, shares, strict=True):
+        if share:
+            member = replace(trials.fit(method), weight=float(share))
+            if isinstance(member.predictor, Gaussians):
+                member = replace(member, predictor=member.predictor.tempered(temperature))
+            members.append(member)
+    return members, np.tensordot(shares, held_out, 1)
+
+
+def _temper(probabilities: Probabilities, temperature: float) -> Probabilities:
+    powers = probabilities ** (1 / temperature)
+    return np.asarray(powers / np.maximum(powers.sum(axis=1, keepdims=True), _FLOOR))
+
+
+def _mixture_weights(truth: NDArray[np.float64], weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Find the mixture of (methods, pixels) under which the labels are likeliest, by EM."""
+    shares = np.full(len(truth), 1 / len(truth))
+    for _ in range(200):
+        credit = shares * (truth @ (weights / (shares @ truth))) + _PRIOR_SITES
+        shares = credit / credit.sum()
+    shares[shares < _LEAST_WEIGHT] = 0
+    return shares / shares.sum()
