@@ -112,7 +112,7 @@ def test_a_layer_that_misses_the_regions_is_refused_with_both_extents():
         ("Parks", "zone", ["recreation"]),
         ("Sparkling", "zone", []),
         ("bakery", "shop", ["commercial"]),
-        ("forest_grass", "", ["public", "recreation", "forest"]),
+        ("forest_grass", "", ["recreation", "forest"]),
         ("shop=farm", None, ["commercial"]),
         ("office=government", None, ["public"]),
         ("amenity=bench", None, []),

@@ -53,6 +53,18 @@ def test_a_source_is_neutral_between_classes_that_it_cannot_tell_apart(said, fus
     assert columns.p_forest[0] < columns.p_residential[0] / 3
 
 
+def test_neighbours_choose_only_among_classes_that_the_evidence_leaves_tied(said, fused):
+    built = np.arange(30) != 2
+    aerial = said("aerial", {"open": ~built, "built_up": built})
+    photos = said(
+        "photos", {name: p * 30 for name, p in photos_of("public", 0.9).items()}, np.arange(30) == 0
+    )
+    columns, _ = fused(aerial, photos)
+    assert columns.label[[0, 1, 2, 29]].tolist() == ["public", "public", "recreation", "residential"]
+    assert columns.decided_by[[0, 1, 29]].tolist() == ["photos", "neighbours", "aerial"]
+    assert columns.p_forest[1] == pytest.approx(columns.p_forest[29])
+
+
 def test_a_class_that_the_legend_says_nothing_of_is_neither_helped_nor_harmed(said, fused):
     legend = {"classes": {"residential": {}, "commercial": {}, "quarry": {}}}
     assert fused(said("buildings", SHOP), legend=legend)[0].p_quarry[0] == pytest.approx(1 / 3)

@@ -73,6 +73,12 @@ def test_corrections_from_the_page_do_not_shrink_the_legend(town):
     assert result.table.label.drop([0, 8]).tolist() == town.truth.drop([0, 8]).tolist()
 
 
+def test_points_are_learned_from(town):
+    points = gpd.GeoDataFrame({"kind": town.truth.str[1:4]}, geometry=town.centroid)
+    table = map_land_use(town, context={"survey": points}, known="use").table
+    assert table.label.tolist() == town.truth.tolist()
+
+
 def test_known_labels_alone_are_enough(town):
     result = map_land_use(town, known="use")
     assert set(result.table.decided_by) <= {"known", "shape", "neighbours"}

@@ -9,6 +9,7 @@ import shapely
 from landloom.files import osm
 
 _OFFSHORE_M = 1.0
+_GAP_M = 40.0
 
 
 def read_sea(extract: str, regions: Any) -> gpd.GeoDataFrame:
@@ -17,8 +18,12 @@ def read_sea(extract: str, regions: Any) -> gpd.GeoDataFrame:
     coast = lines.geometry[lines["natural"] == "coastline"].to_crs(regions.crs).to_numpy()
     faces = np.empty(0, dtype=object)
     if len(coast):
-        ground = shapely.multipoints(regions.get_coordinates().to_numpy()).convex_hull.buffer(-_OFFSHORE_M)
-        faces = shapely.get_parts(shapely.polygonize([shapely.union_all([*coast, ground.boundary])]))
+        hull = shapely.multipoints(regions.get_coordinates().to_numpy()).convex_hull
+        # An extract cuts a coastline at its last node inside, a little short of the edge.
+        ends = shapely.get_parts(shapely.multilinestrings(coast).boundary)
+        bridges = shapely.shortest_line(ends, hull.boundary)
+        edges = [*coast, *bridges[shapely.length(bridges) < _GAP_M], hull.buffer(-_OFFSHORE_M).boundary]
+        faces = shapely.get_parts(shapely.polygonize([shapely.union_all(edges)]))
         points, line = shapely.get_coordinates(coast, return_index=True)
         steps = np.diff(points, axis=0)
         lengths = np.hypot(*steps.T)

@@ -94,7 +94,7 @@ def _blocks(
 
 def _zones(evidence: Evidence) -> pd.DataFrame | None:
     """Each region's main polygon in a context layer, and that polygon's value."""
-    if evidence.details is None or "zone" not in evidence.details:
+    if evidence.details is None or "zone" not in evidence.details or evidence.details["zone"].isna().all():
         return None
     main = evidence.details.dropna(subset="zone").sort_values("share", kind="stable").groupby("region").last()
     return main[["zone", "value"]].reindex(range(len(evidence.seen)))

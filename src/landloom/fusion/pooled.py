@@ -6,6 +6,7 @@ from typing import Any
 
 from landloom.evidence import Evidence, Study
 from landloom.fusion.pool import Verdict, opinions_of, pool
+from landloom.fusion.ties import break_ties
 from landloom.fusion.validation import Scorer
 
 METHOD = "The sources' evidence was pooled through the legend, each by how much of a region it saw."
@@ -34,12 +35,14 @@ class Pooling:
         self.study, self.evidence = study, evidence
         self.sources = [item.source for item in evidence]
         self.opinions = opinions_of(evidence, study.legend, trust, verbatim=verbatim)
+        self.untouched = verbatim or self.sources == ["photos"]
         self.verdict = self.without(None)
 
     def without(self, source: str | None) -> Verdict:
         """The verdict of the other sources."""
         others = [opinion for opinion in self.opinions if opinion.source != source]
-        return pool(others, len(self.study.regions), len(self.study.legend.names))
+        verdict = pool(others, len(self.study.regions), len(self.study.legend.names))
+        return verdict if self.untouched else break_ties(verdict, self.study.regions)
 
     def outcome(self) -> Outcome:
         """The pooled map. No known label has a part in its own region's evidence, so all can be scored."""

@@ -1,0 +1,36 @@
+"""Let the neighbours choose among classes that a region's own evidence cannot tell apart.
+
+An image shows that a lot is built on, and the photos of the lots beside it show shops.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from landloom.fusion.pool import Verdict, normalised
+from landloom.regions.outlines import centres
+
+TIED = 0.95  # of the likeliest class's probability
+NEAREST = 8
+REACH = 6  # in typical widths of a region
+
+
+def break_ties(verdict: Verdict, regions: Any) -> Verdict:
+    """Share out the tied classes' probability as the nearest undisputed regions have it."""
+    probabilities = verdict.probabilities
+    tied = probabilities >= TIED * probabilities.max(axis=1, keepdims=True)
+    open_rows, settled = np.flatnonzero(tied.sum(axis=1) > 1), np.flatnonzero(tied.sum(axis=1) == 1)
+    if not len(open_rows) or not len(settled):
+        return verdict
+    from scipy.spatial import KDTree
+
+    xy, width = centres(regions.to_numpy()), np.sqrt(regions.area.median())
+    distance, found = KDTree(xy[settled]).query(xy[open_rows], NEAREST, distance_upper_bound=REACH * width)
+    say = 1 / (1 + distance / width)  # 0 where fewer were found
+    votes = np.einsum("rn,rnc->rc", say, probabilities[settled[found.clip(max=len(settled) - 1)]])
+    own, among = probabilities[open_rows], tied[open_rows]
+    shares = normalised(own * among * (votes + 0.1))
+    result, decided_by = probabilities.copy(), verdict.decided_by.copy()
+    result[open_rows] = np.where(among, shares * (own * among).sum(axis=1, keepdims=True), own)
+    decided_by[open_rows[result[open_rows].argmax(axis=1) != own.argmax(axis=1)]] = "neighbours"
+    return Verdict(result, decided_by)
