@@ -125,7 +125,7 @@ def test_the_budget_is_spread_over_places_and_photographers():
     assert len({photo.id for photo in chosen}) == 100
 
 
-@pytest.mark.parametrize(("kind", "most"), [(Commons, 2), (Panoramax, 12)])
+@pytest.mark.parametrize(("kind", "most"), [(Commons, 2), (Panoramax, 16)])
 def test_downloads_run_at_once_as_far_as_the_service_allows(services, kind, most):
     server = services.start(kind(scatter(2 * most)))
     together = threading.Barrier(most, timeout=20)

@@ -1,3 +1,4 @@
+import threading
 import tomllib
 
 import geopandas as gpd
@@ -87,7 +88,7 @@ def test_bad_input_gets_one_message_and_leaves_no_output(services, cli, place, f
     assert outcome.status == 2
     assert message in outcome.err
     assert outcome.err.count("\n") == 1
-    assert not list(services.folder.glob("[!.]*"))
+    assert not [path for path in services.folder.rglob("*") if path.is_file()]
 
 
 @pytest.mark.parametrize(
@@ -104,6 +105,17 @@ def test_a_missing_or_refused_key_is_named_and_not_tried_again(services, cli, mo
     assert f"refused the key in {variable}" in refused.err
     assert "a-revoked-key" not in refused.err
     assert max(server.tries.values()) == 1
+
+
+def test_a_refused_key_does_not_wait_for_a_slow_service(services, cli, monkeypatch, village):
+    asked, answer = threading.Event(), threading.Event()
+    slow = services.start(Overpass(*village))
+    slow.intercept = lambda *_: asked.set() or not answer.wait(60)
+    services.start(Flickr(scatter(1))).intercept = lambda *_: not asked.wait(60)
+    monkeypatch.setenv("FLICKR_API_KEY", "a-revoked-key")
+    assert "refused the key" in cli(*services.command()).err
+    assert slow.active == 1
+    answer.set()
 
 
 @pytest.mark.parametrize("url", ["http://h", "http://h/", "http://h/w", "http://h/w/api.php"])

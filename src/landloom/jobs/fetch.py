@@ -86,8 +86,8 @@ def _given_area(place: Any, options: FetchOptions, summary: Summary) -> Area | N
     elif not isinstance(place, str | Path | gpd.GeoSeries | gpd.GeoDataFrame):
         place = ",".join(map(str, place))
     if isinstance(place, str):
-        if not 0 < len(place.strip()) < 250:
-            raise InputError("Give a place's name of under 250 letters, a box or a polygon file.")
+        if not 0 < len(place.strip().encode()) < 250:
+            raise InputError("Give a place's name (under 250 bytes), a box or a polygon file.")
         words = re.split(r"[\s,;]+", place.strip(" ()[]"))
         if len(words) > 1 and all(re.fullmatch(r"[+-]?\d+(\.\d*)?(e-\d+)?", word) for word in words):
             if len(words) != 4:
@@ -119,7 +119,8 @@ class _Job:
                 "--pool needs a service that searches by keyword. Add --from commons or --from flickr."
             )
         self.files = {name: file for name, file in FILES.items() if name in self.services}
-        if self.options.list_only:
+        if self.options.list_only and self.files.keys() & FROM_STAC:
+            self.summary.note("--list-only fetches no scene and no DEM.")
             self.files = {name: file for name, file in self.files.items() if name not in FROM_STAC}
         tables = [PHOTOS] * bool(self.photo_services) + [POOL] * bool(self.options.pool)
         self.names = [AREA, *self.files.values(), *tables, PROJECT]
@@ -140,6 +141,7 @@ class _Job:
             at_once(lambda part: part(), parts, len(parts), self.session)
         faults = " ".join(sorted(set(self.failures.values())))
         if faults and not self.written:
+            self.session.store.drop_drafts()
             raise LandloomError(f"Nothing was fetched. {faults}")
         self.summary.method = f"Fetched from {', '.join(self.services)}."
         self.summary.figures |= {"complete": not faults, "failed": dict(sorted(self.failures.items()))}

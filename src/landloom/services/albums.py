@@ -1,9 +1,9 @@
 """From the photo services to two tables: the area's photos, and the pool found by keyword."""
 
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, zip_longest
+from itertools import islice
 from operator import attrgetter
 
 import pandas as pd
@@ -73,7 +73,7 @@ class Collector:
                 for word in entry.keywords or [name.replace("_", " ")]
                 for service in self.services
             ]
-            candidates = _new((photo for turn in zip_longest(*searches) for photo in turn if photo), taken)
+            candidates = _in_turn(searches, taken)
             kept = by_class[name] = []
             while batch := list(islice(candidates, self.options.pool - len(kept))):
                 usable = self._usable(batch, dated=False)
@@ -155,8 +155,13 @@ class Collector:
                 self.summary.credit(f"Photos: {service.title} contributors, named in photos.csv ({names})")
 
 
-def _new(photos: Iterable[Photo], taken: set[tuple[str, str]]) -> Iterator[Photo]:
-    for photo in photos:
-        if (photo.service, photo.id) not in taken:
-            taken.add((photo.service, photo.id))
-            yield photo
+def _in_turn(searches: Iterable[Iterator[Photo]], taken: set[tuple[str, str]]) -> Iterator[Photo]:
+    """Yield a photo from each search in turn, but none twice. A search starts only when its turn comes."""
+    waiting = deque(searches)
+    while waiting:
+        search = waiting.popleft()
+        if photo := next(search, None):
+            waiting.append(search)
+            if (photo.service, photo.id) not in taken:
+                taken.add((photo.service, photo.id))
+                yield photo

@@ -33,6 +33,10 @@ SHORTEST_SECRET = 8  # anything shorter may be an ordinary word of the reply
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, SyntaxError, OverflowError, RecursionError)
 
 
+# These log every address and reply header, and Flickr's addresses hold the key.
+_LOGGERS = (logging.getLogger("httpx"), logging.getLogger("httpcore.http11"))
+
+
 class ServiceError(LandloomError):
     """A request failed for good."""
 
@@ -72,10 +76,9 @@ class Session(ExitStack):
         self.stop = threading.Event()
         self.on_reply: Callable[[], None] = lambda: None
         self._secrets: list[str] = []
-        # These log every address and reply header, and Flickr's addresses hold the key.
-        for logger in map(logging.getLogger, ("httpx", "httpcore.http11")):
+        for logger in _LOGGERS:
             logger.addFilter(self._redact_record)
-            self.callback(logger.removeFilter, self._redact_record)
+        self.callback(self._release_loggers)
 
     @cached_property
     def tls(self) -> SSLContext:
@@ -92,6 +95,11 @@ class Session(ExitStack):
         for secret in self._secrets:
             text = text.replace(secret.encode(), b"hidden")
         return text
+
+    def _release_loggers(self) -> None:
+        if not self.stop.is_set():  # else a request may still be under way
+            for logger in _LOGGERS:
+                logger.removeFilter(self._redact_record)
 
     def _redact_record(self, record: logging.LogRecord) -> bool:
         record.msg, record.args = self.redact(record.getMessage().encode()).decode(), None

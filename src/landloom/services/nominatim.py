@@ -31,7 +31,12 @@ class Nominatim(Service):
             "polygon_threshold": 0.00002,
             "limit": 10,
         }
-        places = self.client.ask(self.url, _places, params=params)
+        # Choosing inside `ask` keeps a reply that is of no use from being stored.
+        return self.client.ask(
+            self.url, lambda body: self._choose(_places(body), query, match, summary), params=params
+        )
+
+    def _choose(self, places: list[tuple[str, Any, Box]], query: str, match: int, summary: Summary) -> Area:
         if not places:
             raise InputError(
                 f"No place called {query!r} was found. Check the spelling, add its town or country, or give "

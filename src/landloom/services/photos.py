@@ -100,7 +100,7 @@ class PhotoService(Service):
     widest_degrees: ClassVar[float] = 1
     narrowest_m: ClassVar[float] = 5
     by_date: ClassVar[bool] = True
-    downloads: ClassVar[int] = 12
+    downloads: ClassVar[int] = 16
 
     def __init__(self, session: Session, url: str | None = None) -> None:
         super().__init__(session, url)

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from queue import SimpleQueue
+from threading import Thread
 from typing import ClassVar, TypeVar
 
 import httpx
@@ -10,6 +11,8 @@ import httpx
 from landloom.errors import InputError
 from landloom.services.client import Client, Session
 from landloom.services.pace import Limits, Stopped
+
+GRACE_S = 1.5  # for other threads to end by themselves
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -82,16 +85,36 @@ def endpoint(url: str, path: str) -> str:
 def at_once(
     function: Callable[[Item], Result], items: Iterable[Item], count: int, session: Session
 ) -> list[Result]:
-    """Call `function` on `count` threads, and give the results in order. Any exception ends the fetch."""
-    with ThreadPoolExecutor(max(count, 1)) as pool:
-        futures = [pool.submit(function, item) for item in items]
+    """Call `function` on `count` threads, and give the results in order. Any exception ends the fetch.
+
+    The threads are daemons, unlike an executor's, so that Ctrl-C need not wait for a slow reply.
+    """
+    waiting = enumerate(list(items))
+    results: dict[int, Result] = {}
+    endings: SimpleQueue[BaseException | None] = SimpleQueue()
+
+    def work() -> None:
         try:
-            for future in as_completed(futures):
-                # A thread that was merely told to stop is not the one with the cause.
-                if not isinstance(future.exception(), Stopped):
-                    future.result()
-            return [future.result() for future in futures]
-        except BaseException:
-            session.stop.set()
-            pool.shutdown(cancel_futures=True)
-            raise
+            for place, item in waiting:
+                results[place] = function(item)
+        except BaseException as error:
+            endings.put(error)
+        else:
+            endings.put(None)
+
+    threads = [Thread(target=work, daemon=True) for _ in range(count)]
+    for thread in threads:
+        thread.start()
+    try:
+        for _ in threads:
+            # A thread that was merely told to stop is not the one with the cause.
+            if (error := endings.get()) and not isinstance(error, Stopped):
+                raise error
+    except BaseException:
+        session.stop.set()
+        for thread in threads:
+            thread.join(GRACE_S / count)
+        raise
+    if session.stop.is_set():
+        raise Stopped
+    return [results[place] for place in range(len(results))]

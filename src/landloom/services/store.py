@@ -36,6 +36,10 @@ class Store:
         for name in names:
             path = self.folder / name
             check_outputs(path, overwrite=overwrite or (path.is_file() and ours.get(name) == _digest(path)))
+        self.drop_drafts()
+
+    def drop_drafts(self) -> None:
+        """Remove what a fetch that came to nothing, or was killed, left half done."""
         shutil.rmtree(self.drafts, ignore_errors=True)
 
     def draft(self, name: str) -> Path:
