@@ -19,11 +19,22 @@ if TYPE_CHECKING:
 
 SHIPPED = Path(__file__).parent / "legends"
 MAX_CLASSES = 250  # a class raster is uint8, with 255 for nodata
-# Every pair of these stays apart under simulated protan, deutan and tritan vision.
-PALETTE = (
-    *("#3c7bcf", "#ecc959", "#b82417", "#80b380", "#613581", "#ee8ab7"),
-    *("#a68a1d", "#7f817e", "#1b5f4e", "#99dcff", "#21232b", "#ffe8c6"),
-)
+# Every pair stays apart under simulated protan, deutan and tritan vision. A class whose name has a word
+# that starts with one of a colour's stems gets that colour, as planners expect.
+PALETTE = {
+    "#5c9ad8": "public instit civic educ",
+    "#ffe581": "resid hous dwell",
+    "#d85947": "commerc retail business develop urban built construct",
+    "#adcda3": "recrea park open grass herb green",
+    "#7059a6": "industr",
+    "#7c1959": "mixed",
+    "#cea651": "farm agri crop",
+    "#a4a0a6": "transport road rail utilit",
+    "#105634": "forest wood tree",
+    "#a1e1fe": "water",
+    "#8c696f": "vacant bare barren unused sediment sand",
+    "#1a1a19": "",
+}
 
 
 def label_key(label: str) -> str:
@@ -95,13 +106,11 @@ class Legend(Settings):
             raise ValueError(f"a legend has 1 to {MAX_CLASSES} classes, and this has {len(self.classes):,}")
         if len({label_key(name) for name in self.classes} - {""}) < len(self.classes):
             raise ValueError(f"class names must differ by more than case and spaces: {listed(self.classes)}")
-        spare = _spare_colours({entry.colour for entry in self.classes.values()})
+        colours = _with_colours({name: entry.colour for name, entry in self.classes.items()})
         for name, entry in self.classes.items():
             words = name.replace("_", " ")
             title = entry.title or words[0].upper() + words[1:]
-            self.classes[name] = entry.model_copy(
-                update={"title": title, "colour": entry.colour or spare.pop(0)}
-            )
+            self.classes[name] = entry.model_copy(update={"title": title, "colour": colours[name]})
         return self
 
     @property
@@ -144,12 +153,22 @@ class Legend(Settings):
         return np.array(table, dtype=bool).reshape(len(classes), len(wanted))
 
 
-def _spare_colours(taken: set[str]) -> list[str]:
+def _with_colours(given: dict[str, str]) -> dict[str, str]:
+    """Fill in the colours that are empty."""
     golden = (
         colorsys.hsv_to_rgb(i * 0.618 % 1, 0.4 + i % 3 / 5, 0.9 - i % 4 / 8) for i in range(MAX_CLASSES)
     )
     further = ["#" + bytes(round(255 * part) for part in rgb).hex() for rgb in golden]
-    return [colour for colour in (*PALETTE, *further) if colour not in taken]
+    spare = [colour for colour in (*PALETTE, *further) if colour not in given.values()]
+    colours = dict(given)
+    for name in (name for name in given if not given[name]):
+        stems = ((colour, tuple(PALETTE.get(colour, "").split())) for colour in spare)
+        usual = (
+            colour for colour, starts in stems for word in label_key(name).split() if word.startswith(starts)
+        )
+        if colour := next(usual, ""):
+            colours[name] = spare.pop(spare.index(colour))
+    return {name: colour or spare.pop(0) for name, colour in colours.items()}
 
 
 @cache

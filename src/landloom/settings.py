@@ -1,7 +1,7 @@
 """Options, declared once for the command line, Python and project files."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar
 
@@ -67,15 +67,19 @@ class Settings(BaseModel):
         try:
             return cls.model_validate(values, context={"folder": folder})
         except ValidationError as error:
-            fault = error.errors()[0]
-            key = ".".join(str(part) for part in fault["loc"])
-            problem = fault["msg"].removeprefix("Value error, ")
-            if fault["type"] == "extra_forbidden":
-                choices = f" (there are {listed(cls.model_fields, 40)})" if len(fault["loc"]) == 1 else ""
-                problem = f"there is no such option{choices}"
-            elif isinstance(fault["input"], str | int | float):
-                problem += f", not {fault['input']!r}"
-            raise InputError(": ".join(filter(None, [where, key, problem]))) from None
+            raise InputError(": ".join(filter(None, [where, explain(error, cls.model_fields)]))) from None
+
+
+def explain(error: ValidationError, options: Iterable[str] = ()) -> str:
+    """The first fault in some settings, in one line."""
+    fault = error.errors()[0]
+    problem = fault["msg"].removeprefix("Value error, ")
+    if fault["type"] == "extra_forbidden":
+        choices = f" (there are {listed(options, 40)})" if len(fault["loc"]) == 1 else ""
+        problem = f"there is no such option{choices}"
+    elif isinstance(fault["input"], str | int | float):
+        problem += f", not {fault['input']!r}"
+    return ": ".join(filter(None, [".".join(str(part) for part in fault["loc"]), problem]))
 
 
 class Run(Settings):

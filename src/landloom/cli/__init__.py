@@ -47,5 +47,16 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         app(arguments, exit_on_error=False, print_error=False)
     except (LandloomError, CycloptsError, OSError) as error:
-        print(f"landloom: {error}", file=sys.stderr)
+        print(f"landloom: {_message(error)}", file=sys.stderr)
         sys.exit(2)
+
+
+def _message(error: Exception) -> str:
+    from pydantic import ValidationError
+
+    from landloom.settings import explain
+
+    if isinstance(error, CycloptsError) and isinstance(cause := error.__cause__, ValidationError):
+        flag = getattr(getattr(error, "argument", None), "name", "")
+        return f"{flag}: {explain(cause)}" if flag.startswith("-") else explain(cause)
+    return str(error)

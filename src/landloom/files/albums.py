@@ -32,6 +32,7 @@ TEXTS = {
     "owner": ("owner", "author", "photographer", "creator"),
     "taken": ("taken", "date_taken", "captured_at", "datetime", "timestamp", "date", "year"),
     "licence": ("licence", "license"),
+    "setting": ("setting", "indoor_outdoor"),
     "link": ("link", "url"),
 }
 
@@ -76,7 +77,7 @@ def _photos_in(folder: Path) -> list[str]:
     return sorted(path.as_posix() for path in found if not any(part[0] == "." for part in path.parts))
 
 
-def read_examples(source: Any, column: str, names: Iterable[str], summary: Summary) -> pd.DataFrame:
+def read_examples(source: Any, column: str, names: Iterable[str] = ()) -> pd.DataFrame:
     """Photos with a `label`: from a table's column, or from the folder that each is in."""
     album = read_album(source)
     if isinstance(source, Path) and source.is_dir():
@@ -88,8 +89,7 @@ def read_examples(source: Any, column: str, names: Iterable[str], summary: Summa
         raise InputError(
             f"{album.name} has no labels. Give a table with {column!r}, or a folder for each class."
         )
-    summary.skip("examples with no label", photos.path[photos.label.isna()])
-    return photos.dropna(subset="label").reset_index(drop=True)
+    return photos
 
 
 def _with_exif(photos: pd.DataFrame, wanting: pd.Series) -> pd.DataFrame:

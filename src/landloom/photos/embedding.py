@@ -1,6 +1,6 @@
 """Embed views of photos, never twice."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 from landloom.compute.workers import run_tasks
 from landloom.files.embeddings import EmbeddingCache, digest
 from landloom.files.photos import UnreadablePhoto
-from landloom.photos.encoders import GRAPH_VERSION, Encoder, Vectors
+from landloom.photos.encoders import GRAPH_VERSION, Encoder, Vectors, unit
 from landloom.photos.views import View, render, views_of
 from landloom.settings import Run
 from landloom.summary import Summary
 
+FIRST_LOOK_SHARE = 0.3
 BATCH_PIXELS = {"cpu": 8 * 112**2, "cuda": 64 * 224**2}  # on a CPU, a batch should stay in its cache
 
 
@@ -85,3 +86,11 @@ class Embedder:
             found |= made
         vectors = np.array([found[key] for key in keys if key in found], np.float32)
         return vectors, np.array([key in found for key in keys], dtype=bool)
+
+    def look_again(self, views: Iterable[View], sizes: Sequence[int]) -> Vectors:
+        """Embeddings of views that have been read once, from the second look and a little of the first."""
+        views = list(views)
+        (blend, _), (closer, readable) = (self.embed(views, size) for size in sizes)
+        if readable.any():
+            blend[readable] = closer + FIRST_LOOK_SHARE * blend[readable]
+        return unit(blend)

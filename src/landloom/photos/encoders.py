@@ -108,7 +108,9 @@ def _positions(checkpoint: Checkpoint, grid: int) -> Vectors:
     tensors = safe_open(checkpoint.vision_weights(), "numpy")
     table = tensors.get_tensor("vision_model.embeddings.position_embedding.weight").astype(np.float32)
     side = round(len(table) ** 0.5)
-    shrink = np.asarray(Image.fromarray(np.eye(side, dtype=np.float32)).resize((side, grid)))
+    # Smooth resampling keeps a small look closer to the full one than bicubic or plain averaging.
+    identity = Image.fromarray(np.eye(side, dtype=np.float32))
+    shrink = np.asarray(identity.resize((side, grid), Image.Resampling.BILINEAR))
     return np.asarray(np.kron(shrink, shrink) @ table)
 
 

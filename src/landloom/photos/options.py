@@ -1,11 +1,11 @@
 """The photo source's options."""
 
 from datetime import date
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from landloom.settings import Input, SourceOptions
+from landloom.settings import Input, SourceOptions, name_of
 
 
 class PhotoOptions(SourceOptions):
@@ -35,3 +35,23 @@ class PhotoOptions(SourceOptions):
     """A saved model to use in place of examples."""
     save_model: Input | None = None
     """Save what was learned to this file."""
+
+    @model_validator(mode="after")
+    def _one_way_to_learn(self) -> Self:
+        if self.model is not None and (self.examples is not None or self.pool is not None):
+            raise ValueError("a saved model takes the place of examples: give one or the other")
+        return self
+
+    @property
+    def description(self) -> str:
+        """The method, for the report."""
+        encoder = "SigLIP 2" if self.encoder is None else name_of(self.encoder).rpartition("/")[2]
+        if self.method == "paper":
+            split = "" if self.flat else " for indoors and outdoors"
+            return (
+                f"Zhu & Newsam (2015) on {encoder}: linear SVMs{split}, and a majority vote in each region."
+            )
+        return (
+            f"{encoder} compares photos with scenes described in words, and with any examples. Regions are "
+            "judged from bursts of photos, weighed by position, heading and line of sight."
+        )

@@ -30,11 +30,19 @@ def _scatter(count: int) -> NDArray[np.float64]:
     return np.column_stack([radius * np.cos(angle), radius * np.sin(angle)])
 
 
-def within_reach(xy: NDArray[np.float64], regions: Any) -> NDArray[np.bool_]:
-    """Which positions are near enough to a region to show it."""
+def within_reach(xy: NDArray[np.float64], regions: Any, reach_m: float) -> NDArray[np.bool_]:
+    """Which positions are within some distance of a region."""
     near = np.zeros(len(xy), bool)
-    near[shapely.STRtree(shapely.points(xy)).query(regions.to_numpy(), "dwithin", REACH_M)[1]] = True
+    points, shapes = shapely.STRtree(shapely.points(xy)), regions.to_numpy()
+    for part in np.array_split(shapes, len(shapes) // 1000 + 1):  # all pairs at once could fill the memory
+        near[points.query(part, "dwithin", reach_m)[1]] = True
     return near
+
+
+def first_twins(regions: Any) -> NDArray[np.intp]:
+    """For each region, the first that has the same shape, and gets its sight lines. Flats share a lot."""
+    shapes = pd.factorize(shapely.to_wkb(regions.to_numpy()), use_na_sentinel=False)[0]
+    return np.asarray(np.unique(shapes, return_index=True)[1][shapes])
 
 
 def sight_lines(cameras: pd.DataFrame, regions: Any) -> pd.DataFrame:

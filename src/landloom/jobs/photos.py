@@ -1,0 +1,73 @@
+"""Label photos."""
+
+from pathlib import Path
+from typing import Any
+
+from landloom.errors import InputError
+from landloom.evidence import with_columns
+from landloom.files.albums import between, read_album
+from landloom.files.output import check_outputs
+from landloom.files.vectors import check_vector_output
+from landloom.legend import choose_legend
+from landloom.photos.classifier import Classifier
+from landloom.photos.embedding import Embedder
+from landloom.photos.encoders import open_encoder
+from landloom.photos.labelling import label_all
+from landloom.photos.options import PhotoOptions
+from landloom.photos.source import PhotoSource
+from landloom.photos.training import Teacher
+from landloom.publish.styled import write_labelled
+from landloom.results import LabelledRows
+from landloom.settings import split_settings
+from landloom.summary import Summary
+
+
+def label_photos(
+    photos: Any, output: str | Path | None = None, *, legend: Any = None, **settings: Any
+) -> LabelledRows:
+    """Give each photo a land use, and say whether it was taken indoors.
+
+    Parameters
+    ----------
+    photos
+        A folder, a list of files, or a table or point layer (or its path) with a `file` column.
+    output
+        A table or layer to write.
+    legend
+        `urban`, `campus`, a TOML file or a `Legend`. Without one, the classes are those of the
+        examples, else `urban`.
+    **settings
+        The command's other flags, such as ``examples``, ``column``, ``method`` and ``since``.
+
+    Returns
+    -------
+    Every input row, with `label`, `confidence`, `runner_up`, `p_<class>`, `setting` and `relevance`.
+    """
+    options, run = split_settings(PhotoOptions, settings | {"path": photos})
+    check_vector_output(output)
+    check_outputs(output, options.save_model, overwrite=run.overwrite)
+    summary = Summary(method=options.description)
+    album = read_album(options.path, layer=options.layer)
+    wanted = between(album.photos, options.since, options.until, album.name, summary)
+    embedder = Embedder(open_encoder(options.encoder, run.device), run, summary)
+    if options.model is not None:
+        classifier = Classifier.load(options.model, embedder.encoder.name)
+        if legend is not None and choose_legend(legend).names != classifier.legend.names:
+            raise InputError(f"{options.model} has its own classes, which are not those of --legend.")
+    else:
+        teacher = Teacher(options, choose_legend(legend, PhotoSource.example_labels(options)), embedder)
+        classifier = teacher.train()
+        teacher.report()
+
+    columns = label_all(wanted, classifier, embedder).reindex(album.photos.index)
+    if columns.label.isna().all():
+        reason, paths = list(summary.skipped.items())[-1]
+        raise InputError(f"{album.name} has no photo that can be read, but {reason}, such as {paths[0]}.")
+    summary.figures |= {"photos": len(columns), "labels": columns.label.value_counts().to_dict()}
+    table = with_columns(album.rows, columns)
+    if options.save_model is not None:
+        classifier.save(options.save_model)
+    if output is not None:
+        write_labelled(table, output, classifier.legend, summary, layer="photos")
+    outputs = [Path(path) for path in (output, options.save_model) if path is not None]
+    return LabelledRows(table, classifier.legend, summary, outputs)
