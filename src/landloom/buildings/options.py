@@ -35,3 +35,10 @@ class BuildingOptions(SourceOptions):
     @classmethod
     def _one_or_many(cls, value: object) -> object:
         return value if isinstance(value, list | tuple) else (value,)
+
+
+class MeasureOptions(SourceOptions):
+    """Options of `buildings measure`."""
+
+    shape: Literal["footprint", "centre-line", "skeleton"] = "footprint"
+    """The geometry to write for each row."""

@@ -9,6 +9,7 @@ sides apart.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import shapely
@@ -46,6 +47,12 @@ class Neighbours:
             np.concatenate([self.second, self.first]),
             np.tile(np.arange(len(self.first)), 2),
         )
+
+    def links(self, weights: Floats) -> Any:
+        """Return a sparse (polygon, neighbour) array of `weights`, which follow `both_ways`."""
+        from scipy.sparse import csr_array
+
+        return csr_array((weights, self.both_ways()[:2]), shape=(self.count, self.count))
 
     def mean(self, values: ArrayLike, weights: Floats | None = None) -> Floats:
         """Average `values`, shape (n,) or (n, k), over each polygon's neighbours.
