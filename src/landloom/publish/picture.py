@@ -139,7 +139,7 @@ def _draw_footprints(pen: Pen, shapes: NDArray[Any], window: Window) -> None:
         return  # as specks they would only change the classes' colours
     outlines = window.on_grid(Outlines.of_polygons(shapes))
     for runs in _whole_rows(np.arange(len(outlines.rows)), outlines.rows):
-        pen.path(as_path(outlines.take(runs), GRID, closed=True), f"{INK}24", f"{INK}50", 0.15)
+        pen.path(as_path(outlines.take(runs), GRID, closed=True), f"{INK}16", f"{INK}60", 0.15)
 
 
 def _draw_streets(pen: Pen, streets: Streets, window: Window) -> None:

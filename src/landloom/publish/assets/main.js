@@ -40,7 +40,7 @@ class Page {
     if (this.backdrop) paintImage(context, camera, this.backdrop, this.data.backdrop.bounds);
     context.globalAlpha = this.backdrop ? byId("opacity").valueAsNumber / 100 : 1;
     this.mode?.paint(context, camera);
-    if (camera.scale / this.data.metresPerUnit > 0.15) this.footprints?.paint(context, camera, () => `${INK}24`, `${INK}50`);
+    if (camera.scale / this.data.metresPerUnit > 0.15) this.footprints?.paint(context, camera, () => `${INK}16`, `${INK}50`);
     this.streets?.paint(context, camera);
     context.globalAlpha = 1;
   }
