@@ -28,7 +28,7 @@ AUTO_SMOOTH = 5
 # Trees gain little from more pixels than this, and take longer to fit.
 _TREE_PIXELS = 12_000
 _SHIFTS = list(product((0, -1, 1), repeat=2))
-_SHIFT_SIGMAS = 4
+_SHIFT_SIGMAS = 3
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from landloom.errors import InputError
 
 _BLOCK = 1024
 # With this many pixels for each feature, a class's own covariance is taken as it is.
-_AMPLE = 5
+AMPLE = 5
 _RIDGE = 1e-6
 
 
@@ -34,7 +34,7 @@ def class_moments(
     scatters = np.stack([(r := residuals[labels == label]).T @ r for label in range(len(counts))])
     freedom = (counts - 1)[:, None, None]
     pooled = scatters.sum(axis=0) / max(freedom.sum(), 1)
-    lent = size * np.where(borrow, 1, np.clip(1 - counts / (_AMPLE * size), 0, 1))[:, None, None]
+    lent = size * np.where(borrow, 1, np.clip(1 - counts / (AMPLE * size), 0, 1))[:, None, None]
     spread = values.var(axis=0)
     ridge = _RIDGE * np.diag(np.where(spread > 0, spread, 1))
     return means, (scatters + lent * pooled) / (freedom + lent) + ridge

@@ -59,7 +59,7 @@ class ImageOptions(SceneOptions):
     priors: Literal["equal", "sample"] = "equal"
     """For `maxlik`: whether classes are equally likely, or as likely as among the examples."""
     smooth: Odd | None = Field(None, ge=1, le=15)
-    """Width in pixels over which probabilities are averaged: 3 for `auto`, else 1, which is none."""
+    """Width in pixels over which probabilities are averaged: 5 for `auto`, else 1, which is none."""
     no_align: bool = False
     """Stop `auto` from moving the map by a pixel where the examples are clearly offset from the image."""
     model: Input | None = None

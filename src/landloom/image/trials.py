@@ -13,7 +13,7 @@ from landloom.compute.workers import run_tasks
 from landloom.image.classifier import Member
 from landloom.image.examples import Examples
 from landloom.image.features import Features
-from landloom.image.maxlik import Gaussians
+from landloom.image.maxlik import AMPLE, Gaussians
 from landloom.image.methods import FeatureSets, Method, make_method
 from landloom.image.scene import Scene
 from landloom.image.terms import Term
@@ -22,7 +22,7 @@ from landloom.settings import Run
 Probabilities = NDArray[np.float64]
 
 FOLDS = 4
-# From this many sites on, context is trusted. With fewer it tends to learn where the sites are.
+# This many sites count as scattered, however large each is.
 MANY_SITES = 200
 _TEMPERATURES = (1, 2, 4, 8, 16, 32)
 # The blend starts even, as if this many sites had spoken for each method.
@@ -39,7 +39,7 @@ class Trials:
     scene: Scene
     run: Run
     _columns: dict[Term, NDArray[np.float32]] = field(default_factory=dict)
-    _held_out: dict[str, Probabilities] = field(default_factory=dict)
+    _held_out: dict[tuple[str, ...], Probabilities] = field(default_factory=dict)
 
     @cached_property
     def splits(self) -> list[tuple[NDArray[np.intp], NDArray[np.intp]]]:
@@ -76,7 +76,8 @@ class Trials:
 
     def held_out(self, method: Method) -> Probabilities:
         """Give each example's probabilities, as (pixels, classes), from a fit that did not see its fold."""
-        if method.name not in self._held_out:
+        key = (method.name, *method.features)
+        if key not in self._held_out:
             values, labels = self.values(method), self.examples.labels
             result = np.zeros((len(labels), len(self.examples.names)))
 
@@ -91,8 +92,8 @@ class Trials:
 
             here = self.run.model_copy(update={"scheduler": None})
             list(run_tasks(predict, self.splits, here, label=f"Cross-validating {method.name}"))
-            self._held_out[method.name] = result
-        return self._held_out[method.name]
+            self._held_out[key] = result
+        return self._held_out[key]
 
     def scores(self, held_out: Probabilities) -> dict[str, Any]:
         """Score held-out probabilities by pixel, with the keys of `assess --json`."""
@@ -111,18 +112,31 @@ class Trials:
 
 def blend_methods(trials: Trials, sets: FeatureSets) -> tuple[list[Member], Probabilities]:
     """Fit the methods that cross-validation favours, and give their blend's held-out probabilities."""
-    gaussians, extra, boosted = (make_method(name, sets) for name in ("gaussians", "extra_trees", "boosted"))
-    # Maximum likelihood is far too sure of itself to be averaged with anything as it is.
-    softened = {t: _temper(trials.held_out(gaussians), t) for t in _TEMPERATURES}
-    temperature = max(softened, key=lambda t: trials.weights @ np.log(trials.of_truth(softened[t])))
-    methods, held_out = [gaussians, extra], [softened[temperature], trials.held_out(extra)]
+    examples = trials.examples
+    # Scattered points show a class in all its settings. A few polygons show only their own, and
+    # whatever is richer than the bands then learns the polygons rather than the class.
+    scattered = examples.site_count >= min(MANY_SITES, len(examples) / 2)
+    plain = sets if scattered else replace(sets, indices={})
+    if sets.terrain and not _terrain_helps(trials, plain):
+        sets, plain = replace(sets, terrain={}), replace(plain, terrain={})
+    methods = [make_method("extra_trees", plain)]
+    held_out = [trials.held_out(methods[0])]
 
-    # With few sites, context must earn its place: by mending most of a large error.
-    error = trials.error(held_out[0] + held_out[1])
-    if trials.examples.site_count >= MANY_SITES or (
+    temperature = 1
+    if np.median(np.bincount(examples.labels)) >= AMPLE * len(sets.bands):
+        methods.append(make_method("gaussians", sets))
+        # Maximum likelihood is far too sure of itself to be averaged with anything as it is.
+        softened = {t: _temper(trials.held_out(methods[-1]), t) for t in _TEMPERATURES}
+        temperature = max(softened, key=lambda t: trials.weights @ np.log(trials.of_truth(softened[t])))
+        held_out.append(softened[temperature])
+
+    # With a few polygons, context must earn its place by mending most of a large error.
+    boosted, error = make_method("boosted", sets), trials.error(np.sum(held_out, axis=0))
+    if scattered or (
         error > 0.2 * trials.weights.sum() and trials.error(trials.held_out(boosted)) < error / 3
     ):
-        methods, held_out = [*methods, boosted], [*held_out, trials.held_out(boosted)]
+        methods.append(boosted)
+        held_out.append(trials.held_out(boosted))
 
     shares = _mixture_weights(np.stack([trials.of_truth(found) for found in held_out]), trials.weights)
     members = []
@@ -133,6 +147,12 @@ def blend_methods(trials: Trials, sets: FeatureSets) -> tuple[list[Member], Prob
                 member = replace(member, predictor=member.predictor.tempered(temperature))
             members.append(member)
     return members, np.tensordot(shares, held_out, 1)
+
+
+def _terrain_helps(trials: Trials, sets: FeatureSets) -> bool:
+    """Whether terrain mends a tenth of the errors. Short of that, height only says where the sites are."""
+    bare, raised = (make_method("extra_trees", replace(sets, terrain=t)) for t in ({}, sets.terrain))
+    return trials.error(trials.held_out(raised)) < 0.9 * trials.error(trials.held_out(bare))
 
 
 def _temper(probabilities: Probabilities, temperature: float) -> Probabilities:
