@@ -63,11 +63,11 @@ class Labeller:
 
     def _choose_classes(self) -> list[str]:
         given = set(self.known.labels.dropna())
-        if given <= set(self.model.classes):
+        if not (new := given - set(self.model.classes)):
             return self.model.classes
         if self.model.local is not None:
             raise InputError(
-                f"The known labels have classes that the model lacks: {listed(given - set(self.model.classes))}. "
+                f"The known labels have classes that the model lacks: {listed(new)}. "
                 "Leave out --model to learn them."
             )
         if len(given) < 2:

@@ -30,7 +30,8 @@ _BOOSTING = {
     "verbose": -1,
 }
 _ADAPTING = {"learning_rate": 0.08, "num_leaves": 12, "feature_fraction": 0.1, "min_data_in_bin": 1}
-_FEWEST_FOR_TREES = 200
+# Below this many, labels that are no fair sample teach too little to be worth the wait for LightGBM.
+_FEWEST_TAGS = 200
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,7 @@ def adapt(
     scores, member = terms @ matrix, None
 
     counts = np.bincount(known[labelled], minlength=len(classes))
-    if (counts > 0).sum() > 1 and counts.sum() >= (_FEWEST_FOR_TREES if standard else 10):
+    if (counts > 0).sum() > 1 and counts.sum() >= (_FEWEST_TAGS if standard and not sample else 10):
         features = with_terms(features, terms)
         names = list(features.columns)
         rows, weight = _sample(known, [2000] * len(classes), np.random.default_rng(run.seed))

@@ -79,7 +79,7 @@ def metropolis(
     temperature: float = 0.2,
     sweeps: int = 100,
 ) -> Floats:
-    """Search by the Metropolis-Hastings criterion for the labels ``k`` of greatest energy (Huang et al. 2013)::
+    """Search by Metropolis-Hastings for the labels ``k`` of greatest energy (Huang et al. 2013)::
 
         sum over nodes i of unary[i, k_i]  +  sum over pairs (i, j) of links[i, j] * matrix[k_i, k_j]
 

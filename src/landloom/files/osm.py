@@ -85,7 +85,7 @@ def _read(path: str | Path, layer: str, columns: tuple[str, ...], where: str) ->
                 path,
                 layer=layer,
                 where=where,
-                use_arrow=True,
+                use_arrow=False,  # Arrow's path takes a truncated file for a whole one
                 on_invalid="fix",
                 CONFIG_FILE=str(_CONFIG),
                 # GDAL's own index is faster, but it loses nodes whose ids do not rise.
