@@ -76,7 +76,9 @@ def town(tmp_path_factory):
     probabilities = pd.DataFrame(values, columns=legend.names)
     decided_by = pd.array([*["photos"] * 10, "known", None], dtype="str")
     table = with_columns(rows, label_columns(probabilities).assign(area_m2=1e4, decided_by=decided_by))
-    evidence = [_photo_evidence(folder, probabilities)]
+    zones = pd.DataFrame({"region": 1, "value": ["B-2", "R-1", "B-2"], "share": [0.3, 0.4, 0.3]})
+    zoning = Evidence("zoning", probabilities.fillna(0.25), np.zeros(12), pd.DataFrame(), details=zones)
+    evidence = [_photo_evidence(folder, probabilities), zoning]
     town = Town(table, legend, Summary("Pooled.", credits=["Parcels © the city"]), evidence, folder / "map")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("LANDLOOM_CACHE", str(folder / "cache"))

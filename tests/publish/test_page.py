@@ -55,7 +55,7 @@ def test_a_click_shows_probabilities_evidence_and_photos(town, visit, width):
     assert page.inner_text("#details h2") == "lot 001"
     assert page.inner_text("#remark") == "60% confidence, decided by photos"
     assert page.inner_text("#probabilities").split()[:4] == ["Commercial", "60%", "Residential", "13%"]
-    assert "saw 75%" in page.inner_text("#evidence")
+    assert re.search(r"saw 75%.*Zoning\s+names no class\s+B-2, R-1", page.inner_text("#evidence"), re.DOTALL)
     assert page.locator(".photos img").evaluate_all("all => all.map(img => img.naturalWidth)") == [128]
     assert page.locator(".photos a").evaluate_all("all => all.map(a => a.href)") == ["https://example.org/1"]
     assert "<b>gone.jpg" in page.inner_text(".photos")

@@ -24,8 +24,8 @@ def test_a_map_without_known_labels_says_so_and_how_to_measure_it(town):
     assert "Residential|6|6.0|50.0%|77%|" in text
     assert "Public|2|2.0|16.7%|50%|" in text  # the known label's confidence does not count
     assert "No evidence|1|1.0|8.3%|" in text
-    assert "Photos|6|50%|50%|10|" in text
-    assert "2 photos with no position …/trip/a.jpg" in text
+    assert "Photos|6|50%|50%|10| Zoning|1|8%|8%|0|" in text
+    assert "Photos with no position: 2 …/trip/a.jpg" in text
     assert "someone" not in text
     assert all(part in text for part in ("Photos were labelled.", "Parcels © the city", "(CC BY 4.0): Ada"))
 
@@ -36,7 +36,7 @@ def test_cross_validation_is_reported_beside_its_baseline(town, tmp_path):
     figures |= {"baseline": {"overall_accuracy": 0.75}, "without": {"photos": {"overall_accuracy": 0.3}}}
     replace(town, summary=Summary(figures={"cross_validation": figures})).publish(tmp_path)
     text = text_of(tmp_path / "report.html")
-    assert "50% by count, 70% by area, on 4 known labels" in text
+    assert "on 4 known labels: 50% by count, 70% by area (the commonest class everywhere: 75%)." in text
     assert "Accuracy by count|50.0%|75.0%|" in text
     assert "Accuracy by area|70.0% ± 3.1|" in text
     assert "Public|1|0|1| Residential|2|1|3| Total|3|1|4|" in text

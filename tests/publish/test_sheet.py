@@ -157,7 +157,7 @@ VISION = {
 @pytest.mark.parametrize("vision", VISION)
 def test_colour_blind_readers_can_tell_every_pair_apart(vision):
     color = pytest.importorskip("skimage.color")
-    for palette in (COLOURS.values(), load_legend("campus").colours.values(), PALETTE[:12]):
+    for palette in (COLOURS.values(), load_legend("campus").colours.values(), list(PALETTE)[:12]):
         rgb = np.array([list(bytes.fromhex(colour[1:])) for colour in (*palette, "#ffffff")]) / 255
         linear = np.where(rgb <= 0.04045, rgb / 12.92, ((rgb + 0.055) / 1.055) ** 2.4)
         seen = (linear @ np.transpose(VISION[vision])).clip(0, 1)

@@ -56,7 +56,7 @@ def run_demo(output: str | Path = "landloom-demo", **settings: Any) -> Demo:
     helsinki = map_land_use(extract, folder, title="Land use in central Helsinki", **settings)
     # The shipped rules need no training, and so no library that takes seconds to load.
     landsat = classify_image(bands, classes, bands=list(BANDS), **settings)
-    title = "Land cover of south-west Raleigh, North Carolina, in 2000"
+    title = "Land cover in Raleigh, North Carolina, 2000"
     draw_map(landsat, [sheet, page], title=title, credit=LANDSAT_CREDIT, dpi=200, **settings)
     return Demo(
         helsinki, landsat, [folder / "map.html", folder / "map.pdf", folder / "report.html", sheet, page]

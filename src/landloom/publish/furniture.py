@@ -46,7 +46,7 @@ def key_rows(content: Content) -> list[KeyRow]:
         rest = rows[MAX_KEY_ROWS:]
         more = KeyRow(f"{len(rest)} smaller classes", "none", sum(row.share or 0 for row in rest))
         rows = [*rows[:MAX_KEY_ROWS], more]
-    if content.counts[-1]:
+    if shares[-1]:
         rows.append(KeyRow(wording.NO_EVIDENCE, None, shares[-1]))
     kinds = np.unique(content.streets.kinds)[::-1].tolist() if content.streets else []
     return rows + [KeyRow(STYLES[kind].title, STYLES[kind]) for kind in kinds if STYLES[kind].least]

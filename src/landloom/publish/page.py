@@ -118,11 +118,27 @@ class Page:
             self.pack.add_percents(f"likelihood.{number}", np.take_along_axis(values, likeliest, 1).T)
             names = [str(name) for name in source.likelihoods.columns]
             self.facts["sources"].append({"name": source.source, "classes": names})
-            if source.details is not None and "file" in source.details and len(source.details):
+            if source.details is None or source.details.empty:
+                continue
+            if "file" in source.details:
                 photos.append(source.details)
+            elif "value" in source.details:
+                self._add_values(number, source.details, len(values))
         if photos:
             described, self.photos = describe_photos(pd.concat(photos, ignore_index=True))
             self.pack.add_json("photos", described)
+
+    def _add_values(self, number: int, details: pd.DataFrame, rows: int) -> None:
+        """Add a layer's own words for each region, such as its zone or tags: those that cover most."""
+        found = details.groupby(["region", "value"], as_index=False)["share"].sum()
+        found = (
+            found.sort_values("share", ascending=False, kind="stable").groupby("region").head(SOURCE_CLASSES)
+        )
+        codes, words = pd.factorize(found["value"].astype("str"))
+        table = np.full((SOURCE_CLASSES, rows), -1)
+        table[found.groupby("region").cumcount(), found["region"]] = codes
+        self.pack.add_integers(f"found.{number}", table)
+        self.pack.add_json(f"words.{number}", words.tolist())
 
     def add_backdrop(self, jpeg: bytes, bounds: Bounds) -> None:
         """Put an image under the map."""

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from landloom.errors import listed
 from landloom.evidence import Evidence
@@ -97,7 +98,7 @@ def _area_table(content: Content, table: Any) -> Table:
 def _coverage_table(content: Content, table: Any, evidence: Sequence[Evidence]) -> Table:
     areas = content.picture.areas if isinstance(content.picture, Rows) else np.ones(len(table))
     deciders = table["decided_by"].astype("str")
-    seen = {source.source: source.seen > 0 for source in evidence}
+    seen = {source.source: _reached(source) for source in evidence}
     if (known := (deciders == "known").to_numpy()).any():
         seen["known"] = known
     decided = deciders.value_counts()
@@ -114,6 +115,14 @@ def _coverage_table(content: Content, table: Any, evidence: Sequence[Evidence]) 
             ["Known labels" if name == "known" else name.capitalize(), *cells, f"{decided.get(name, 0):,}"]
         )
     return Table(["Source", "Regions seen", "Share of regions", "Share of area", "Regions decided"], rows)
+
+
+def _reached(evidence: Evidence) -> NDArray[np.bool_]:
+    """A layer whose values name no class has no opinion of a region, yet is learned from there."""
+    reached = evidence.seen > 0
+    if evidence.details is not None:
+        reached[evidence.details["region"].to_numpy(int)] = True
+    return reached
 
 
 def _remarks(summaries: Sequence[Summary]) -> dict[str, Any]:
@@ -142,13 +151,18 @@ def _flatten(figures: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     """Single values and flat groups of them. Anything deeper is for `--json`."""
     for key, value in figures.items():
         name = key.replace("_", " ").capitalize()
-        items = (
-            list(value.values()) if isinstance(value, dict) else value if isinstance(value, list) else [value]
-        )
-        if value is None or not items or any(isinstance(item, dict | list) for item in items):
-            continue
-        words = [f"{item:,.4g}" if isinstance(item, float) else _private(str(item)) for item in items]
-        yield name, listed(map("{} {}".format, value, words) if isinstance(value, dict) else words, 30)
+        if isinstance(value, str | int | float):
+            yield name, _worded(value)
+        elif (
+            isinstance(value, dict) and value and not any(isinstance(v, dict | list) for v in value.values())
+        ):
+            yield name, listed((f"{part} {_worded(item)}" for part, item in value.items()), 30)
+
+
+def _worded(value: Any) -> str:
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return _private(str(value))
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
 def _private(text: str) -> str:

@@ -40,7 +40,16 @@ def accuracy_statement(figures: Mapping[str, Any]) -> str:
     scores = figures.get("cross_validation")
     if not isinstance(scores, Mapping) or scores.get("overall_accuracy") is None:
         return "The accuracy of this map is unknown: it has not been measured."
-    text = f"Spatially cross-validated accuracy: {percent(scores['overall_accuracy'])}"
-    if scores.get("area_weighted_accuracy") is not None:
-        text += f" by count, {percent(scores['area_weighted_accuracy'])} by area"
-    return f"{text}, on {scores['n']:,} known labels." if "n" in scores else f"{text}."
+    known = f" on {scores['n']:,} known labels" if "n" in scores else ""
+    text = f"Spatially cross-validated accuracy{known}: {_accuracies(scores)}"
+    baseline = scores.get("baseline") or {"overall_accuracy": scores.get("majority_accuracy")}
+    if baseline.get("overall_accuracy") is None:
+        return f"{text}."
+    return f"{text} (the commonest class everywhere: {_accuracies(baseline)})."
+
+
+def _accuracies(scores: Mapping[str, Any]) -> str:
+    by_count = percent(scores["overall_accuracy"])
+    if scores.get("area_weighted_accuracy") is None:
+        return by_count
+    return f"{by_count} by count, {percent(scores['area_weighted_accuracy'])} by area"

@@ -70,14 +70,18 @@ function evidence(data, row) {
   const rows = data.label.length;
   const sources = data.sources.map((source, number) => {
     const seen = data[`seen.${number}`][row];
-    const amount = element("span", { className: "figure small" }, seen ? `saw ${seen}%` : "saw nothing");
+    const codes = data[`found.${number}`] ?? [];
+    const found = [];
+    for (let at = row; codes[at] >= 0; at += rows) found.push(data[`words.${number}`][codes[at]]);
+    const unseen = found.length ? "names no class" : "saw nothing";
+    const amount = element("span", { className: "figure small" }, seen ? `saw ${seen}%` : unseen);
     const heading = element("h4", { className: "row" }, element("span", { className: "grow" }, capital(source.name)), amount);
     const bars = [];
     for (let at = row; at < data[`likelihood.${number}`].length; at += rows) {
       const percent = data[`likelihood.${number}`][at];
       if (percent) bars.push(bar(capital(source.classes[data[`likeliest.${number}`][at]]), percent));
     }
-    return element("div", {}, heading, bars);
+    return element("div", {}, heading, element("p", { className: "quiet small" }, found.join(", ")), bars);
   });
   return [element("h3", {}, "Evidence"), element("div", { id: "evidence" }, sources)];
 }
