@@ -3,8 +3,6 @@
 import os
 import subprocess
 import sys
-import tempfile
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,18 +18,24 @@ class Cost:
     stdout: str
 
 
+# A child's peak memory starts from its parent's, so a small process stands between it and the benchmark.
+LAUNCHER = """
+import os, sys, time
+started = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print("", usage.ru_utime + usage.ru_stime, time.perf_counter() - started, usage.ru_maxrss, sep="\\0")
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
+
+
 def measure(*command: object, env: dict[str, str] | None = None) -> Cost:
     """Run a command to its end. Start-up, reading and writing all count."""
-    with tempfile.TemporaryFile("w+") as out:
-        started = time.perf_counter()
-        process = subprocess.Popen([str(part) for part in command], stdout=out, env=os.environ | (env or {}))
-        _, status, usage = os.wait4(process.pid, 0)
-        wall_s = time.perf_counter() - started
-        if status:
-            raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), process.args)
-        out.seek(0)
-        peak_mb = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-        return Cost(usage.ru_utime + usage.ru_stime, wall_s, peak_mb, out.read())
+    launch = [sys.executable, "-S", "-c", LAUNCHER, *map(str, command)]
+    done = subprocess.run(launch, stdout=subprocess.PIPE, text=True, env=os.environ | (env or {}), check=True)
+    stdout, cpu_s, wall_s, peak = done.stdout.rsplit("\0", 3)
+    return Cost(
+        float(cpu_s), float(wall_s), int(peak) / 2 ** (20 if sys.platform == "darwin" else 10), stdout
+    )
 
 
 def landloom(*arguments: object, env: dict[str, str] | None = None) -> Cost:

@@ -1,4 +1,5 @@
 import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -6,6 +7,8 @@ import pytest
 from hypothesis import settings
 
 from landloom.cli import main
+from landloom.errors import InputError
+from landloom.photos.encoders import Siglip
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 
@@ -18,6 +21,17 @@ def data():
     if not DATA.is_dir():
         pytest.skip("needs the reference data in ../shared/data")
     return DATA
+
+
+@pytest.fixture(scope="session")
+def siglip():
+    """The default photo encoder, downloaded if it is not in the cache."""
+    try:
+        Siglip().prepare()
+    except InputError as error:
+        if os.environ.get("CI"):
+            raise
+        pytest.skip(str(error))
 
 
 @dataclass

@@ -139,7 +139,7 @@ class Scenes:
         return np.asarray(self.chances(photos) @ (self.group == 0))
 
     def admit(self, photos: Any, labels: NDArray[np.intp]) -> Array:
-        """How far each scene counts as relevant: fully if a class has it, or examples often show its group."""
+        """How far each scene is relevant: fully if a class has it, or examples often show its group."""
         by_group = self.chances(photos) @ np.eye(self.group.max() + 1)[self.group]
         share = np.max([by_group[labels == label].mean(axis=0) for label in np.unique(labels)], axis=0)
         share[0] -= 2 * OFTEN  # a few of any class's photos are of nothing
