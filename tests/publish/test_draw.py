@@ -97,7 +97,7 @@ def test_any_labelled_layer_carries_its_legend_and_credits_to_draw(town, tmp_pat
     buildings = town.table.drop(columns="area_m2").assign(fid="x")
     write_labelled(buildings, tmp_path / "b.gpkg", town.legend, Summary(credits=["By us"]), layer="buildings")
     assert cli("draw", tmp_path / "b.gpkg", "-o", tmp_path / "b.svg", "--json").json["outputs"]
-    assert {"12 buildings covering 12.0 ha", "Data: By us."} <= set(words(tmp_path / "b.svg"))
+    assert {"12 buildings covering 12.0 ha", "Credits: By us."} <= set(words(tmp_path / "b.svg"))
 
 
 def test_a_foreign_layer_is_drawn_by_any_column(town, tmp_path):

@@ -135,10 +135,13 @@ def _lay_out(pen: Pen, content: Content, rows: list[furniture.KeyRow], width: fl
     right = width - MARGIN
     title = pen.wrap(content.title, 17, right - MARGIN, 3, bold=True)
     made = f"Lambert azimuthal equal-area projection, WGS 84. Made with landloom, {date.today()}."
-    footer = pen.wrap(f"{content.caption.statement} {made}", SMALL, right - MARGIN, 3)
+    footer = (
+        pen.wrap(content.caption.statement, SMALL, right - MARGIN, 2) if content.caption.statement else []
+    )
     if credits := content.caption.credits:
-        sources = "Data: " + "; ".join(credit.rstrip(".") for credit in credits) + "."
+        sources = "Credits: " + "; ".join(credit.rstrip(".") for credit in credits) + "."
         footer += pen.wrap(sources, SMALL, right - MARGIN, MAX_CREDIT_LINES)
+    footer.append(made)
     top, bottom = height - MARGIN - 21 * len(title) - 16, MARGIN + SMALL_STEP * len(footer) + 8
     step = furniture.row_height(rows)
     if width > height:

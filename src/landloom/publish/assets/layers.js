@@ -75,9 +75,9 @@ class RowLayer {
   }
 }
 
-function paintImage(context, { left, top, scale }, image, [west, south, east, north]) {
+function paintImage(context, { left, top, scale }, image, [west, south, east, north], smooth = false) {
   const width = (east - west) * scale;
-  context.imageSmoothingEnabled = width < image.width;
+  context.imageSmoothingEnabled = smooth || width < image.width;
   context.drawImage(image, (west - left) * scale, (top - north) * scale, width, (north - south) * scale);
 }
 

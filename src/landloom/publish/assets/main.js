@@ -37,7 +37,7 @@ class Page {
   }
 
   paint(context, camera) {
-    if (this.backdrop) paintImage(context, camera, this.backdrop, this.data.backdrop.bounds);
+    if (this.backdrop) paintImage(context, camera, this.backdrop, this.data.backdrop.bounds, true);
     context.globalAlpha = this.backdrop ? byId("opacity").valueAsNumber / 100 : 1;
     this.mode?.paint(context, camera);
     if (camera.scale / this.data.metresPerUnit > 0.15) this.footprints?.paint(context, camera, () => `${INK}16`, `${INK}50`);
