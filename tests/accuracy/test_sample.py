@@ -107,6 +107,16 @@ def test_a_map_sorted_since_is_noticed_and_joins_by_id(town):
     assert assess(town[::-1], table, id="code").kappa == pytest.approx(assess(town, table).kappa)
 
 
+def test_a_map_corrected_from_its_sample_cannot_be_scored_by_it(town):
+    table = labelled(town, size=100)
+    wrong = town.index.isin(table.row - 1) & (town.label != town.truth)
+    corrected = town.assign(
+        label=town.label.mask(wrong, town.truth), decided_by=np.where(wrong, "known", "photos")
+    )
+    with pytest.raises(InputError, match="draw a new sample"):
+        assess(corrected, table)
+
+
 def test_a_random_sample_that_misses_the_large_regions_says_so(town):
     small = town[town.area < town.area.quantile(0.95)].sample(100, random_state=0)
     page = pd.DataFrame({"row": small.index + 1, "design": "random", "reference": small.truth})

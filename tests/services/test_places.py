@@ -78,6 +78,7 @@ def test_half_an_extract_is_never_written(services, village):
         ("parcels.gpkg", [], "does not exist"),
         (None, ["--from=instagram"], "knows no service"),
         (None, ["--service-url=osm=localhost"], "http or https"),
+        (None, ["--service-url=flickr"], "NAME=VALUE"),
         (None, ["--pool=5"], "--from commons"),
         (None, [], "Check the network"),
     ],

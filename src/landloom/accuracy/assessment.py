@@ -122,7 +122,7 @@ def _from_sample(
     from landloom.accuracy.designs import expansions
 
     units, by_count, by_area = expansions(source, reference, pairing, design, summary)
-    summary.method = f"estimated from a {design} sample of {len(units):,} {pairing.unit}"
+    summary.method = f"estimated from a {design} sample of {pairing.unit}"
     figures = estimate(units.mapped, units.reference, by_count, by_area)
     for name, area in source.strata()["area"].dropna().items():
         figures["classes"].setdefault(name, {"support": 0})["mapped_ha"] = area / M2_PER_HA

@@ -127,6 +127,11 @@ def expansions(
     columns = set(reference.table) if isinstance(reference, Reference) else set()
     if {"row", "sample_format"} <= columns and not finite:
         raise InputError(f"{reference.name} is a sample of a vector map's rows. Draw one from {source.name}.")
+    if "sample_format" in columns and (known := summary.figures.get("known_left_out")):
+        raise InputError(
+            f"{known:,} rows of {reference.name} have since been given to the map as known. If those were "
+            "its errors, the rest would flatter it. Score the map as it was, or draw a new sample."
+        )
     stored = design == "stratified" and {"stratum", "weight"} <= columns
     if stored and isinstance(reference, Reference):
         units, strata = _stored_design(units, reference)

@@ -60,7 +60,10 @@ class Collector:
             size = sum((self.session.store.folder / "photos" / photo.file).stat().st_size for photo in photos)
             self.summary.figures |= {"max_photos": self.options.max_photos, "photos_mb": size / 1e6}
         self.summary.figures["photos"] = len(photos)
-        self._credit(photos)
+        used = {photo.service for photo in photos}
+        if titles := [service.title for service in self.services if service.name in used]:
+            # The map adds the licences and the photographers, from the table.
+            self.summary.credit(f"Photos from {listed(titles)}")
         return self._table(photos, "photos", POSITION)
 
     def pool(self, legend: Legend) -> pd.DataFrame:
@@ -146,13 +149,6 @@ class Collector:
         for name in {"link", "url"} & set(columns):
             table[name] = table[name].where(table[name].astype("str").str.match("https?://"))
         return table
-
-    def _credit(self, photos: list[Photo]) -> None:
-        for service in self.services:
-            if own := [photo for photo in photos if photo.service == service.name]:
-                licences = Counter(photo.licence or "licence not stated" for photo in own)
-                names = listed((name for name, _ in licences.most_common()), 4)
-                self.summary.credit(f"Photos: {service.title} contributors, named in photos.csv ({names})")
 
 
 def _in_turn(searches: Iterable[Iterator[Photo]], taken: set[tuple[str, str]]) -> Iterator[Photo]:
