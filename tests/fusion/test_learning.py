@@ -171,6 +171,6 @@ def test_the_blends_solver_agrees_with_logistic_regression():
     x = rng.normal(size=(500, 3))
     y = (rng.random(500) < 1 / (1 + np.exp(-x @ [1, -2, 0.5]))).astype(int)
     terms = np.stack([np.zeros_like(x), x], axis=1)
-    weights, _ = blend._fit(terms, y, np.ones(500), np.array([[0, 2.0]] * 3), None)
+    weights, _ = blend._fit(terms, y, np.array([[0, 2.0]] * 3), None)
     oracle = LogisticRegression(C=0.5, fit_intercept=False, tol=1e-9).fit(x, y)
     np.testing.assert_allclose(weights, oracle.coef_[0], atol=0.01)

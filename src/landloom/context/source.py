@@ -21,6 +21,7 @@ from landloom.summary import Summary
 
 RASTER_SUFFIXES = (".tif", ".tiff", ".vrt", ".img", ".jp2", ".png", ".asc", ".nc", ".bil", ".rst", ".sdat")
 MOST_VALUES = 64  # the commonest values get a feature each
+MOST_FAMILIES = 12
 DOMINANT = 0.6  # the share of a region that one class must cover to be its label
 REACH_M = 200.0  # how far beyond its outermost shapes a layer is taken to have looked
 
@@ -62,13 +63,10 @@ class ContextSource:
         support = cover + points / np.maximum(points_seen, 1)[:, None]
         likelihoods = (support + 1e-12) / (support + 1e-12).sum(axis=1, keepdims=True)
 
-        common = values[:MOST_VALUES]
-        each = by_region(pairs, pd.DataFrame(np.eye(len(common)), index=common), len(self.shapes))
         claimed = pd.DataFrame(support, columns=matched.columns).loc[:, matched.any().to_numpy()]
-        features = pd.concat(
-            [measures, claimed.add_prefix("for:"), pd.DataFrame(each, columns=common).add_prefix("is:")],
-            axis=1,
-        )
+        kinds = _kinds(values)
+        shares = pd.DataFrame(by_region(pairs, kinds, len(self.shapes)), columns=kinds.columns)
+        features = pd.concat([measures, claimed.add_prefix("for:"), shares], axis=1)
         features[measures.isna().all(axis=1)] = np.nan
 
         self._describe(values, matched)
@@ -165,6 +163,25 @@ def _is_raster(source: object) -> bool:
     if isinstance(source, str | Path):
         return name_of(source).lower().endswith(RASTER_SUFFIXES)
     return not isinstance(source, pd.DataFrame | pd.Series)
+
+
+def _kinds(values: pd.Index) -> pd.DataFrame:
+    """Which values (rows, commonest first) count towards each feature: their families', then their own.
+
+    Codes nest, as BA-1 does in BA and B, or `shop=bakery` in `shop`, so a rare one can borrow from its kin.
+    """
+    own = pd.Series(values, index=values, dtype="str")
+    stems = own.str.extract(r"^([^\W\d_]+|\d)", expand=False)
+    tables = []
+    for level, names in {
+        "group": stems.str[0].where(stems.str.len() < 4),
+        "family": stems,
+        "is": own,
+    }.items():
+        kept = names if level == "is" else names[names.duplicated(keep=False)]
+        common = kept.dropna().unique()[: MOST_VALUES if level == "is" else MOST_FAMILIES]
+        tables += [(names == name).rename(f"{level}:{name}") for name in common]
+    return pd.concat([pd.DataFrame(index=values), *tables], axis=1).astype(float)
 
 
 def _measures(shapes: Any, layer: Layer, areas: pd.DataFrame, spots: pd.DataFrame) -> pd.DataFrame:

@@ -7,7 +7,7 @@ handful of labels changes little, and a source that saw no known region keeps it
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,7 @@ LEARNERS, REACHES = slice(0, 2), slice(2, 5)
 FIRST_OPINION = 5
 # Where each kind of weight starts, and how firmly it is held there (the precision of a normal prior).
 LEARNER, NEIGHBOUR, OPINION, BIAS, SHARPNESS = (0.1, 20.0), (0.1, 20.0), (1.0, 30.0), (0.0, 3.0), (1.0, 100.0)
+FEW = 10  # labels added to each class's count
 
 
 @dataclass(frozen=True)
@@ -37,11 +38,11 @@ class Blend:
         """Fit to terms of shape (rows, classes, terms), by maximum posterior."""
         count = terms.shape[2]
         priors = np.array([*[LEARNER] * 2, *[NEIGHBOUR] * 3, *[OPINION] * (count - FIRST_OPINION)])
-        say = np.bincount(codes)[codes] ** -float(balance)
-        weights, bias = _fit(terms, codes, say / say.mean(), priors, BIAS[1])
-        # Favouring rare classes blurs the confidence. One factor, fitted to the plain labels, restores it.
-        scores = (terms @ weights + bias)[..., None]
-        factor = _fit(scores, codes, np.ones(len(codes)), np.array([SHARPNESS]), None)[0]
+        weights, bias = _fit(terms, codes, priors, BIAS[1])
+        # Lean towards the rare classes, as far as there are labels enough to know which they are.
+        bias = bias - balance * np.log(np.bincount(codes, minlength=len(bias)) + FEW)
+        # That blurs the confidence, and one factor restores it.
+        factor = _fit((terms @ weights + bias)[..., None], codes, np.array([SHARPNESS]), None)[0]
         return cls(weights * factor, bias * factor)
 
     def predict(self, terms: Floats) -> Floats:
@@ -58,19 +59,7 @@ def opinion_terms(opinions: Sequence[Opinion], classes: Indices, count: int) -> 
     return terms
 
 
-def neighbour_terms(reaches: Sequence[Any], observed: Floats, expected: Floats) -> Floats:
-    """How much commoner each class is among the known regions round about than was predicted for them.
-
-    `observed` has a 1 in each known region's class. Both it and `expected` are 0 in other regions.
-    """
-    return np.stack(
-        [np.log((reach @ observed + 0.3) / (reach @ expected + 0.3)) for reach in reaches], axis=2
-    )
-
-
-def _fit(
-    terms: Floats, codes: Indices, say: Floats, priors: Floats, bias_hold: float | None
-) -> tuple[Floats, Floats]:
+def _fit(terms: Floats, codes: Indices, priors: Floats, bias_hold: float | None) -> tuple[Floats, Floats]:
     """Newton's method for the weights, and for a bias by class unless `bias_hold` is None."""
     rows, classes, count = terms.shape
     start = np.append(priors[:, 0], np.zeros(classes))
@@ -79,21 +68,18 @@ def _fit(
 
     def evaluate(point: Floats) -> tuple[float, Floats]:
         p = softmax((flat @ point[:count]).reshape(rows, classes) + point[count:])
-        return float(hold @ (point - start) ** 2 / 2 - say @ np.log(p[truth] + 1e-300)), p
+        return float(hold @ (point - start) ** 2 / 2 - np.log(p[truth] + 1e-300).sum()), p
 
     point = start
     loss, p = evaluate(point)
     for _ in range(50):
-        mass = p * say[:, None]
         expected = np.hstack([np.einsum("rc,rct->rt", p, terms), p])
-        actual = np.append(say @ terms[truth], np.bincount(codes, say, classes))
-        gradient = say @ expected - actual + hold * (point - start)
-        weighted = terms * mass[..., None]
+        actual = np.append(terms[truth].sum(axis=0), np.bincount(codes, minlength=classes))
+        gradient = expected.sum(axis=0) - actual + hold * (point - start)
+        weighted = terms * p[..., None]
         mixed = weighted.sum(axis=0)
-        second = np.block(
-            [[flat.T @ weighted.reshape(-1, count), mixed.T], [mixed, np.diag(mass.sum(axis=0))]]
-        )
-        step = np.linalg.solve(second - expected.T * say @ expected + np.diag(hold), gradient)
+        second = np.block([[flat.T @ weighted.reshape(-1, count), mixed.T], [mixed, np.diag(p.sum(axis=0))]])
+        step = np.linalg.solve(second - expected.T @ expected + np.diag(hold), gradient)
         if gradient @ step < 1e-3:
             break
         while (trial := evaluate(point - step))[0] > loss + 1e-9:

@@ -22,19 +22,18 @@ LEAST_FOR_TREES = 8  # examples of a class
 ROUNDS = 120
 BOOSTING = {
     "objective": "multiclass",
-    "learning_rate": 0.1,
-    "num_leaves": 12,
-    "feature_fraction": 0.3,
+    "learning_rate": 0.13,
+    "num_leaves": 16,
+    "feature_fraction": 0.15,
     "extra_trees": True,
     "max_bin": 31,
-    "lambda_l2": 5,
     "force_col_wise": True,
     "deterministic": True,
     "num_threads": 1,
     "verbose": -1,
 }
-HIDDEN, STEPS, BATCH = 96, 400, 256
-DROPOUT, DECAY, RATE = 0.2, 0.5, 0.01
+HIDDEN, STEPS, BATCH = 128, 500, 256
+DROPOUT, DECAY, RATE = 0.3, 2.0, 0.01
 _LAYERS = ("hidden", "hidden_bias", "output", "output_bias")
 
 
@@ -100,6 +99,7 @@ def _fit_trees(rows: Rows, codes: Indices, weights: Floats, sizes: Floats, rng: 
     settings = BOOSTING | {
         "num_class": len(counts),
         "min_data_in_leaf": int(np.clip(len(codes) // 30, 3, 15)),
+        "lambda_l2": np.clip(len(codes) / 400, 2, 20),
         "seed": int(rng.integers(2**31)),
     }
     data = lightgbm.Dataset(rows[kept], codes[kept], weight=weights / weights.mean(), params=settings)

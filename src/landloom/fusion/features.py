@@ -48,10 +48,9 @@ class Surroundings:
         """Measure valid polygons in metres; a missing one gets NaN and no neighbours."""
         shapes = regions.to_numpy()
         pairs = find_neighbours(shapes, max_gap=WIDEST_STREET_M, run=run)
-        row, other, pair = pairs.both_ways()
         # Among parcels, those that touch count most. Blocks touch none, so theirs lie across the street.
         weight = (pairs.facing + 1) / (1 + pairs.gap)
-        beside = sparse.csr_array((weight[pair], (row, other)), shape=(len(shapes),) * 2)
+        beside = pairs.links(weight[pairs.both_ways()[2]])
         beside = sparse.diags_array(4 / np.maximum(beside.sum(axis=1), 1e-9)) @ beside
         near, around = _nearest(centres(shapes), (6, 40))
         measures = pd.concat([_shape_measures(shapes), _setting_measures(shapes, pairs)], axis=1)
@@ -79,12 +78,14 @@ def _blocks(
     zonings = {item.source: _zones(item) for item in evidence}
     for source, table in tables.items():
         yield (source,), table
-        leading = table.iloc[:, : 3 if source == SHAPE or zonings[source] is not None else LEADING]
+        leading = table.iloc[:, : 3 if source == SHAPE else LEADING]
         leading = leading.reset_index(drop=True).astype(float).replace([np.inf, -np.inf], np.nan)
         for name, reach in surroundings.reaches.items():
             with np.errstate(invalid="ignore"):
                 means = reach @ leading.fillna(0).to_numpy() / (reach @ leading.notna().to_numpy(float))
             yield (source,), pd.DataFrame(means, columns=leading.columns).add_suffix(f" {name}")
+            if name == "around":
+                yield (source,), (leading - means).add_suffix(" against those around")
         # What else stands in a zone tells its character, even where its code has no known example.
         for layer, zones in zonings.items():
             if zones is not None and zonings.get(source) is None:

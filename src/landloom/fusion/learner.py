@@ -8,10 +8,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from landloom.accuracy.folds import fold_splits
-from landloom.compute.field import softmax
+from landloom.compute.field import known_lift, softmax
 from landloom.compute.workers import run_tasks
 from landloom.evidence import Evidence, Study
-from landloom.fusion.blend import FIRST_OPINION, Blend, neighbour_terms, opinion_terms
+from landloom.fusion.blend import FIRST_OPINION, Blend, opinion_terms
 from landloom.fusion.experts import Experts
 from landloom.fusion.features import Surroundings, build_features, looked_at
 from landloom.fusion.model import Model, standardise
@@ -86,7 +86,7 @@ class Learner:
         observed[teachers, self.codes[teachers]] = 1
         prior = np.log(observed.sum(axis=0) + 0.5)
         expected[teachers] = softmax(self.hold_out(dropped)[teachers].mean(axis=2) + prior)
-        neighbours = neighbour_terms([reach[regions] for reach in self.reaches], observed, expected)
+        neighbours = np.dstack([known_lift(reach[regions], observed, expected) for reach in self.reaches])
         return np.concatenate(
             [np.zeros((len(regions), len(self.classes), 2)), neighbours, self.opinions[regions]], axis=2
         )

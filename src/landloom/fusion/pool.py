@@ -21,7 +21,7 @@ Floats = NDArray[np.float64]
 TRUST = {"photos": 1.0, "buildings": 0.9, "image": 0.75, "aerial": 0.8}
 DEFAULT_TRUST = 0.9
 # A region of which the sources together saw less than this has no evidence.
-LEAST_SEEN = 0.15
+LEAST_SEEN = 0.3
 
 
 @dataclass(frozen=True)
