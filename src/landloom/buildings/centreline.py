@@ -103,7 +103,7 @@ def branching_of(lines: CentreLines) -> Floats:
     first = np.searchsorted(lines.owner, np.arange(len(lines.length) + 1))
     trunk = np.full(len(lines.length), 1e-9)
     _find_trunks(lines.ends, lines.depth.max(axis=1) / 2, first, trunk)
-    return np.maximum(lines.length / trunk - 1, 0).round(9)
+    return np.asarray(np.maximum(lines.length / trunk - 1, 0).round(9))
 
 
 @njit(cache=True, nogil=True)

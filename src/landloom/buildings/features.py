@@ -21,7 +21,7 @@ SHED_AREA = 40.0
 
 _STEPS = (1, 4, 16, 48)
 Planes = NDArray[np.float32]
-Columns = Iterator[tuple[str, Floats]]
+Columns = Iterator[tuple[str, NDArray[Any]]]
 
 
 def describe(measures: pd.DataFrame, neighbours: Neighbours) -> pd.DataFrame:
@@ -84,7 +84,7 @@ def _adjacent(measures: pd.DataFrame, neighbours: Neighbours) -> Columns:
     )
     touching = gap < TOUCHING
 
-    def total(values: Floats) -> Floats:
+    def total(values: Any) -> Any:
         return np.bincount(row, np.nan_to_num(values), neighbours.count)
 
     def most(values: Floats) -> Floats:
@@ -137,7 +137,7 @@ def _blocks(measures: pd.DataFrame, neighbours: Neighbours) -> Columns:
         yield f"{name}_relative", area / typical
 
 
-def _district(own: dict[str, Floats], neighbours: Neighbours) -> Columns:
+def _district(own: dict[str, Planes], neighbours: Neighbours) -> Columns:
     """Averages over ever wider surroundings, by a random walk from neighbour to neighbour."""
     area = own["area_m2"]
     spread = {

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -29,6 +28,7 @@ _BOOSTING = {
     "num_threads": 1,
     "verbose": -1,
 }
+_MOST_ROWS = (1200, 500, 500, 500)  # of each class, from one place
 _ADAPTING = {"learning_rate": 0.08, "num_leaves": 12, "feature_fraction": 0.1, "min_data_in_bin": 1}
 # Below this many, labels that are no fair sample teach too little to be worth the wait for LightGBM.
 _FEWEST_TAGS = 200
@@ -41,10 +41,11 @@ class Place:
     features: pd.DataFrame
     links: Any
     codes: Indices
+    weight: float = 1.0
 
 
 def train_general(places: Sequence[Place], seed: int = 0) -> General:
-    """Train three members, which err in different ways. Every place counts the same.
+    """Train three members, which err in different ways. A place counts by its weight, not its size.
 
     The first takes measures as they are. The second is told each place's class shares, so it learns
     only what sets classes apart within a place. The third sees surroundings as ranks within the place.
@@ -62,11 +63,11 @@ def train_general(places: Sequence[Place], seed: int = 0) -> General:
     for plain, ranked, priors, extra_trees in designs:
         parts = []
         for place, prior in zip(places, priors, strict=True):
-            rows, weight = _sample(place.codes, (1200, 500, 500, 500), rng)
+            rows, weight = _sample(place.codes, [round(n * place.weight) for n in _MOST_ROWS], rng)
             codes, boost = place.codes[rows], prior**-0.6
             planes = np.hstack(list(member_planes(place.features, plain, ranked, rows)))
             start = np.tile(np.log(prior * boost), (len(rows), 1))
-            parts.append((planes.T, codes, weight / weight.sum() * boost[codes], start))
+            parts.append((planes.T, codes, place.weight * weight / weight.sum() * boost[codes], start))
         table, codes, weight, start = map(np.concatenate, zip(*parts, strict=True))
         trees = _boost(table.T, codes, weight, start, 100, extra_trees=extra_trees, seed=seed)
         members.append(Member(trees, plain, ranked))
@@ -87,8 +88,8 @@ def calibrate(general: General, places: Sequence[Place], opinions: Sequence[Floa
             total -= np.log(p[np.arange(len(rows)), place.codes[rows]]).mean()
         return total
 
-    grid = product((0.0, 1.0, 2.0, 4.0), (0.9, 1.0, 1.1, 1.2))
-    return min((replace(general, field_strength=s, sharpness=f) for s, f in grid), key=surprise)
+    general = min((replace(general, field_strength=s) for s in (0.0, 1.0, 2.0, 4.0)), key=surprise)
+    return min((replace(general, sharpness=s) for s in (0.9, 1.0, 1.1, 1.2)), key=surprise)
 
 
 def adapt(

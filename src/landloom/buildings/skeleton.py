@@ -44,7 +44,7 @@ def skeletons_of(shapes: Shapes, walls: Walls | None = None) -> Skeletons:
             break
         part = _trace(shapes[failed], _shaken(shapes[failed], shake, rng))
         part = part._replace(owner=failed[part.owner], arcs=part.arcs + len(whole.xy))
-        whole = Skeletons(*map(np.concatenate, zip(whole, part, strict=True)))
+        whole = Skeletons._make(map(np.concatenate, zip(whole, part, strict=True)))
     return _merge_nodes(whole)
 
 

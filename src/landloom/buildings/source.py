@@ -12,8 +12,8 @@ from landloom.evidence import Evidence, Study
 from landloom.regions.outlines import Floats, Shapes, centres
 from landloom.summary import Summary
 
-# The built share at which buildings speak for all of a region: a house on a very large lot.
-FULL_COVER = 0.06
+# The ground that a building speaks for: so many times its own area, and a garden if it is house-sized.
+_PLOT_FACTOR, _GARDEN, _HOUSE = 4.0, 1200.0, 100.0
 # A square metre of shed or garage beside one of house.
 OUTBUILDING_SAY = 0.1
 # A piece this thin, in metres, is a neighbour's wall that two surveys place differently.
@@ -46,7 +46,9 @@ class BuildingSource:
                 for name, p in labelling.probabilities.items()
             }
         ).div(np.where(total > 0, total, np.nan), axis=0)
-        seen = np.nan_to_num(total / shapely.area(self.regions) / FULL_COVER).clip(0, 1)
+        plots = np.bincount(region, _PLOT_FACTOR * say + _GARDEN * np.minimum(say / _HOUSE, 1), count)
+        # The less of a region the plots take, the likelier that they serve the rest, as a park's cafe does.
+        seen = np.nan_to_num(plots / shapely.area(self.regions)).clip(0, 1) ** 1.5
 
         features = _features(self.regions, pieces, labelling, likelihoods)
         surveyed = shapely.multipoints(centres(shapes[~shapely.is_missing(shapes)])).convex_hull

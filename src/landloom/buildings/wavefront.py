@@ -45,7 +45,9 @@ def trace_all(
     `nodes` (x, y, depth) and `arcs` (two nodes) are filled in order, and ``ends[p]`` says how far.
     A polygon adds nothing if its front outlasts ``deepest[p]``, which only rounding can cause.
     """
-    node = arc = np.intp(0)
+    # Typed zeros: for a literal one, numba would compile each callee twice.
+    node: Any = np.intp(0)
+    arc: Any = np.intp(0)
     for polygon in range(len(deepest)):
         first = first_wall[polygon]
         count = first_wall[polygon + 1] - first
@@ -73,11 +75,11 @@ def _shrink(
     front: Front, used: int, deepest: float, nodes: Floats, node: int, arcs: Indices, arc: int
 ) -> tuple[int, int]:
     """Run the front to its end, and return the new numbers of nodes and arcs; 0 on failure."""
-    stock, now = 2 * used, np.float64(0)
+    stock, now = 2 * used, 0.0
     for i in range(used):
         _time_collapse(front, i, now)
     while True:
-        i, soonest, living = np.intp(0), np.inf, False
+        i, soonest, living = used - 1, np.inf, False
         for j in range(used):
             if front[j].kind != _GONE:
                 living = True

@@ -161,7 +161,7 @@ class _Divider:
         while len(blocks):
             large = self._too_large(blocks)
             done.append(blocks[~large])
-            halves = []
+            halves: list[Shapes] = []
             for block in blocks[large]:
                 pieces = self.divide(block, np.array([self._best_cut(block)]), spare_built=False)
                 (halves if len(pieces) > 1 else done).append(pieces)

@@ -7,6 +7,8 @@ Triangle ``t`` has the half-edges ``3t``, ``3t + 1`` and ``3t + 2``, anticlockwi
 ``h`` starts at point ``origin[h]``, and ``twin[h]`` runs the other way in the next triangle.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
@@ -41,7 +43,7 @@ def triangulate(points: Floats, margin: float) -> tuple[Floats, Links, Links]:
 
 
 @njit(cache=True, nogil=True)
-def after(edge: int) -> int:
+def after(edge: Any) -> Any:
     """Return the next half-edge of the same triangle."""
     return edge - 2 if edge % 3 == 2 else edge + 1
 

@@ -54,22 +54,6 @@ class Neighbours:
 
         return csr_array((weights, self.both_ways()[:2]), shape=(self.count, self.count))
 
-    def mean(self, values: ArrayLike, weights: Floats | None = None) -> Floats:
-        """Average `values`, shape (n,) or (n, k), over each polygon's neighbours.
-
-        `weights` has one weight a pair. NaN values are left out, and the mean of none is NaN.
-        """
-        table = np.asarray(values, dtype=float)
-        row, other, pair = self.both_ways()
-        weight = np.ones(len(row)) if weights is None else weights[pair]
-        columns = (table if table.ndim > 1 else table[:, None]).T
-        means = np.full(columns.shape, np.nan)
-        for column, mean in zip(columns, means, strict=True):
-            total = np.bincount(row, weight * np.nan_to_num(column)[other], self.count)
-            counted = np.bincount(row, weight * ~np.isnan(column)[other], self.count)
-            np.divide(total, counted, out=mean, where=counted > 0)
-        return means.T.reshape(table.shape)
-
 
 def find_neighbours(shapes: ArrayLike, *, max_gap: float = 100.0, run: Run | None = None) -> Neighbours:
     """Find the polygons whose Voronoi cells meet.
