@@ -93,3 +93,16 @@ def test_known_labels_join_by_id_or_row(tmp_path):
     assert read_known(rows, by_row, id=None, summary=summary).fillna("").tolist() == ["", "park", ""]
     with pytest.raises(InputError, match="different labels to one pin: 7"):
         read_known(rows, table(tmp_path, "pin,use\n7,park\n7,shop\n"), id="pin", summary=summary)
+
+
+def test_a_correction_reaches_a_row_whose_id_is_empty_or_repeated(tmp_path):
+    rows, summary = pd.DataFrame({"pin": ["7", "7", None]}), Summary()
+    corrections = table(tmp_path, "pin,row,label\n7,2,park\n,3,shop\n")
+    assert read_known(rows, corrections, id="pin", summary=summary).fillna("").tolist() == [
+        "",
+        "park",
+        "shop",
+    ]
+    resorted = read_known(rows[::-1], corrections, id="pin", summary=summary)
+    assert resorted.fillna("").tolist() == ["", "park", "park"]
+    assert summary.skipped == {"labels with no pin": ["row 2"]}

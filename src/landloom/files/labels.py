@@ -55,6 +55,8 @@ def join_labels(
     given = pd.DataFrame(
         {"id": as_text(table[require_column(table, id, name)]), "label": clean_labels(table[column])}
     )
+    nameless = np.flatnonzero(given.id.isna() & given.label.notna())
+    summary.skip(f"labels with no {id}", (f"row {row + 1}" for row in nameless))
     given = given.dropna().drop_duplicates()
     if (twice := given.id.duplicated()).any():
         raise InputError(f"{name} gives different labels to one {id}: {listed(given.id[twice].unique())}.")
@@ -64,6 +66,20 @@ def join_labels(
         raise InputError(f"No {id} in {name} ({theirs}) matches one in the input ({own}).")
     summary.skip(f"labels whose {id} matches no row", given.id[~matched])
     return ours.map(given.set_index("id").label).astype("str")
+
+
+def _numbered_alike(rows: pd.DataFrame, table: pd.DataFrame, id: str | None) -> bool:
+    """Whether the table's `row`, as map.html writes it, can join it, even where ids are empty or repeat."""
+    if "row" not in table.columns or id is None:
+        return "row" in table.columns
+    ours, theirs = find_column(rows, id), find_column(table, id)
+    if ours is None or theirs is None:
+        return False
+    places = pd.to_numeric(table["row"], errors="coerce") - 1
+    found = as_text(rows[ours]).reset_index(drop=True).reindex(places)
+    return bool(
+        places.notna().all() and found.fillna("").tolist() == as_text(table[theirs]).fillna("").tolist()
+    )
 
 
 def read_known(
@@ -80,12 +96,15 @@ def read_known(
         labels = known if known.index.equals(rows.index) else known.reindex(rows.index)
     elif isinstance(known, pd.DataFrame) or (known not in rows.columns and Path(known).suffix):
         name, table = name_of(known, "The known labels"), read_rows(known)
-        if id is None and "row" in table.columns:  # as map.html writes it
+        asked = id and find_column(table, id)
+        if _numbered_alike(rows, table, id):
             rows, id = pd.DataFrame({"row": np.arange(len(rows)) + 1}), "row"
         id = id or find_column(table, "id")
         if id is None:
             raise InputError(f"Say with --id which column joins {name} to the rows: {listed(table.columns)}.")
-        others = [column for column in table.columns if column not in (find_column(table, id), "geometry")]
+        others = [
+            column for column in table.columns if column not in (find_column(table, id), asked, "geometry")
+        ]
         column = others[0] if len(others) == 1 else find_column(table[others], *LABEL_COLUMNS)
         if column is None:
             raise InputError(f"{name} needs a column called one of {listed(LABEL_COLUMNS)}.")
