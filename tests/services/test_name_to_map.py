@@ -5,7 +5,6 @@ import pytest
 import shapely
 
 from landloom.files import osm
-from landloom.photos.checkpoints import DEFAULT, VISION, WEIGHTS
 
 from .map_servers import Nominatim, Overpass, as_elements
 from .photo_servers import Commons, Panoramax
@@ -13,15 +12,7 @@ from .photo_servers import Commons, Panoramax
 QUARTER = shapely.box(13.313, 52.589, 13.323, 52.595)
 
 
-@pytest.fixture
-def encoder(monkeypatch):
-    """The real encoder, if it is on this computer already."""
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
-    if not (DEFAULT._at_hand(WEIGHTS) or DEFAULT._at_hand(VISION)):
-        pytest.skip("needs the photo encoder in the cache")
-
-
-def test_from_a_name_to_a_finished_map(services, cli, data, encoder):
+def test_from_a_name_to_a_finished_map(services, cli, data, siglip):
     """A real extract, and real photos of playgrounds and homes staged in its park and its houses."""
     extract = data / "buildings/de_berlin_reinickendorf.osm.pbf"
     layers = [

@@ -124,8 +124,10 @@ def _from_sample(
     units, by_count, by_area = expansions(source, reference, pairing, design, summary)
     summary.method = f"estimated from a {design} sample of {pairing.unit}"
     figures = estimate(units.mapped, units.reference, by_count, by_area)
-    for name, area in source.strata()["area"].dropna().items():
-        figures["classes"].setdefault(name, {"support": 0})["mapped_ha"] = area / M2_PER_HA
+    if by_area is not None:
+        mapped = dict.fromkeys(figures["classes"], 0.0) | source.strata()["area"].to_dict()
+        for name, area in mapped.items():
+            figures["classes"].setdefault(name, {"support": 0})["mapped_ha"] = area / M2_PER_HA
     for name in summary.figures["unsampled_strata"]:
         figures["classes"].get(name, {}).update(area_ha=None, area_ha_ci95=None)
     return figures
