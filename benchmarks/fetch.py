@@ -83,10 +83,18 @@ def recovery(folder):
 def speed(folder, count=600):
     server = Panoramax(scatter(count))
     server.latency = 0.1
-    peer = python(SEQUENTIAL.format(url=server.url, box=AREA, folder=folder))
-    ours = landloom(*arguments(server, folder / "fast"))
-    header("images at 100 ms", "sequential wall s", "whole command wall s", "ratio", "CPU s")
-    row(count, peer.wall_s, ours.wall_s, peer.wall_s / ours.wall_s, ours.cpu_s)
+
+    def span():
+        """From the first request to the last, as the server saw them."""
+        times = [seen[0] for seen in server.seen]
+        server.seen.clear()
+        return times[-1] - times[0]
+
+    peer, peer_span = python(SEQUENTIAL.format(url=server.url, box=AREA, folder=folder)), span()
+    ours, our_span = landloom(*arguments(server, folder / "fast")), span()
+    header(f"{count} images at 100 ms", "sequential wall s", "landloom wall s", "ratio")
+    row("the requests", peer_span, our_span, peer_span / our_span)
+    row("the whole process", peer.wall_s, ours.wall_s, peer.wall_s / ours.wall_s)
     server.close()
 
 
