@@ -152,7 +152,8 @@ def test_a_raster_of_measures_gives_features_and_no_opinion():
     ],
     ids=["the labels repeat the tags", "the regions are the tagged polygons", "independent labels"],
 )
-def test_tags_that_gave_the_labels_are_hidden_from_their_regions(shapes, known, hidden):
+def test_tags_that_gave_the_labels_are_hidden_from_their_regions(monkeypatch, shapes, known, hidden):
+    monkeypatch.setattr("landloom.context.source.LEAST_TO_BETRAY", 2)
     tags = layer(shapes, landuse=["forest", None], amenity=[None, "school"])
     found = source(tags, known=[*known, None, None, None]).evidence()
     assert (found.seen[:2] == 0).all() == hidden

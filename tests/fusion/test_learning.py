@@ -56,6 +56,7 @@ def test_learns_keeps_the_known_and_predicts_its_own_accuracy(planted, fused):
     assert right.mean() > 0.9
     assert scores["overall_accuracy"] == pytest.approx(right.mean(), abs=0.04)
     assert columns.confidence[1::2].mean() == pytest.approx(right.mean(), abs=0.04)
+    assert 0.015 < scores["overall_accuracy_ci95"] < 0.06
     assert scores["baseline"]["overall_accuracy"] == pytest.approx((truth[::2] == "a").mean())
     assert scores["without"]["survey"]["overall_accuracy"] < 0.65
 

@@ -150,3 +150,11 @@ def test_tags_that_are_the_known_labels_do_not_flatter_the_accuracy(extract):
     )
     # The blocks are alike and their uses random, so only a tag could tell them apart.
     assert result.summary.figures["cross_validation"]["overall_accuracy"] < 0.75
+
+
+def test_a_street_network_among_the_lots_is_not_taken_for_one(town):
+    lines = [shapely.box(0, at, 900, at + 8) for at in range(0, 901, 100)]
+    grid = shapely.union_all([*lines, *shapely.transform(lines, lambda xy: xy[:, ::-1])])
+    streets = gpd.GeoDataFrame(geometry=gpd.GeoSeries([grid], crs=town.crs).translate(500_000, 5_000_150))
+    table = map_land_use(pd.concat([town, streets]), known="use").table
+    assert table.label.isna().tolist() == [False] * 60 + [True]

@@ -42,9 +42,14 @@ def overlay_spots(regions: Shapes, layer: Layer) -> pd.DataFrame:
     return pairs[pairs["share"] == pairs["share"].groupby(spot).transform("max")]
 
 
-def topmost(areas: pd.DataFrame) -> pd.DataFrame:
-    """Cut shares to a sum of 1 a region, smaller polygons first: a school in a suburb is a school."""
-    areas = areas.sort_values("size", kind="stable")
+def topmost(areas: pd.DataFrame, matched: pd.DataFrame) -> pd.DataFrame:
+    """The areas whose values have a meaning, with shares cut to a sum of 1 a region.
+
+    Smaller polygons lie on top, so a school in a suburb is a school. Vaguer values lie below, so grass
+    in a park is a park.
+    """
+    areas = areas.assign(meanings=areas["value"].map(matched.sum(axis=1))).dropna(subset="meanings")
+    areas = areas.sort_values(["meanings", "size"], kind="stable")
     taken = areas.groupby("region")["share"].cumsum() - areas["share"]
     return areas.assign(share=np.minimum(areas["share"], (1 - taken).clip(lower=0)))
 

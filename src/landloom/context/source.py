@@ -23,6 +23,7 @@ RASTER_SUFFIXES = (".tif", ".tiff", ".vrt", ".img", ".jp2", ".png", ".asc", ".nc
 MOST_VALUES = 64  # the commonest values get a feature each
 MOST_FAMILIES = 12
 DOMINANT = 0.6  # the share of a region that one class must cover to be its label
+LEAST_TO_BETRAY = 10  # fewer known labels may agree with the tags by chance
 REACH_M = 200.0  # how far beyond its outermost shapes a layer is taken to have looked
 
 
@@ -56,9 +57,7 @@ class ContextSource:
             .index
         )
         matched = self._match(values)
-        polygons = areas[areas["value"].isin(matched.index)]
-        polygons = polygons if self.layer is None else topmost(polygons)
-        cover, cover_seen = self._support(polygons, matched)
+        cover, cover_seen = self._support(areas if self.layer is None else topmost(areas, matched), matched)
         points, points_seen = self._support(spots, matched)
         support = cover + points / np.maximum(points_seen, 1)[:, None]
         likelihoods = (support + 1e-12) / (support + 1e-12).sum(axis=1, keepdims=True)
@@ -86,7 +85,7 @@ class ContextSource:
         """The class whose polygons cover most of each region, where there is one; else NA."""
         areas = self._overlay[0]
         matched = self._match(areas["value"].unique())
-        polygons = topmost(areas[areas["value"].isin(matched.index)])
+        polygons = topmost(areas, matched)
         shares = by_region(polygons, matched[matched.sum(axis=1) == 1], len(self.shapes))
         return pd.Series(matched.columns[shares.argmax(axis=1)], dtype="str").where(
             shares.max(axis=1) >= DOMINANT
@@ -98,7 +97,7 @@ class ContextSource:
         known = self.study.known.notna().to_numpy() & ~shapely.is_missing(self.shapes)
         if self.options.hide is not None or not known.any():
             return bool(self.options.hide and known.any())
-        if self.layer is None or self.layer.column is not None:
+        if self.layer is None or self.layer.column is not None or known.sum() < LEAST_TO_BETRAY:
             return False
         agreeing = (self.dominant_classes() == self.study.known)[known].mean()
         return bool(agreeing >= 0.9 or self._twins()[known].mean() >= 0.5)

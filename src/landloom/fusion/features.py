@@ -47,12 +47,13 @@ class Surroundings:
     def of(cls, regions: Any, run: Run) -> "Surroundings":
         """Measure valid polygons in metres; a missing one gets NaN and no neighbours."""
         shapes = regions.to_numpy()
-        pairs = find_neighbours(shapes, max_gap=WIDEST_STREET_M, run=run)
+        lots = np.where(are_networks(shapes), np.array(None), shapes)
+        pairs = find_neighbours(lots, max_gap=WIDEST_STREET_M, run=run)
         # Among parcels, those that touch count most. Blocks touch none, so theirs lie across the street.
         weight = (pairs.facing + 1) / (1 + pairs.gap)
         beside = pairs.links(weight[pairs.both_ways()[2]])
         beside = sparse.diags_array(4 / np.maximum(beside.sum(axis=1), 1e-9)) @ beside
-        near, around = _nearest(centres(shapes), (6, 40))
+        near, around = _nearest(centres(lots), (6, 40))
         measures = pd.concat([_shape_measures(shapes), _setting_measures(shapes, pairs)], axis=1)
         return cls(measures, {"beside": beside, "near": near, "around": around})
 
@@ -64,6 +65,14 @@ def build_features(surroundings: Surroundings, evidence: Sequence[Evidence]) -> 
     values[np.isinf(values)] = np.nan
     names = [f"{'/'.join(needs)}/{name}" for needs, block in blocks for name in block.columns]
     return Features(values, names, [needs for needs, block in blocks for _ in block.columns])
+
+
+def are_networks(shapes: NDArray[np.object_]) -> NDArray[np.bool_]:
+    """Which regions are whole networks of streets or canals, as some cadastres draw the land between lots."""
+    area = shapely.area(shapes)
+    found = (area > 10_000) & (4 * np.pi * area < 0.01 * shapely.length(shapes) ** 2)
+    found[found] = area[found] < 0.5 * shapely.area(shapely.convex_hull(shapes[found]))
+    return np.asarray(found)
 
 
 def looked_at(evidence: Evidence) -> NDArray[np.bool_]:
@@ -153,6 +162,9 @@ def _setting_measures(shapes: NDArray[np.object_], pairs: Neighbours) -> pd.Data
 def _nearest(xy: NDArray[np.float64], counts: Sequence[int]) -> Iterator[Any]:
     placed = np.flatnonzero(~np.isnan(xy[:, 0]))
     ranks = range(1, min(max(counts) + 1, len(placed)) + 1)
+    if not len(placed):
+        yield from (sparse.csr_array((len(xy),) * 2) for _ in counts)
+        return
     found = placed[KDTree(xy[placed]).query(xy[placed], list(ranks))[1]]
     for count in counts:
         others = found[:, : count + 1]

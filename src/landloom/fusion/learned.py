@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from landloom.errors import listed
 from landloom.evidence import Study
 from landloom.fusion.blend import FIRST_OPINION, opinion_terms
-from landloom.fusion.features import Features, Surroundings, build_features, looked_at
+from landloom.fusion.features import Features, Surroundings, are_networks, build_features, looked_at
 from landloom.fusion.learner import Learner
 from landloom.fusion.model import Model, read_model, write_model
 from landloom.fusion.options import FusionOptions
@@ -111,7 +111,10 @@ def _predict(
     probabilities[np.ix_(rows, pd.Index(names).get_indexer(model.classes))] = own
     decided_by = np.full(len(probabilities), None, dtype=object)
     decided_by[rows] = deciders
-    return _with_open_classes(Verdict(probabilities, decided_by), pooling.verdict, model.open_classes, names)
+    # A street network is unlike any lot, and the learners would take it for a very large one.
+    networks = are_networks(pooling.study.regions.to_numpy())
+    verdict = Verdict(probabilities, decided_by).replaced(networks, pooling.verdict)
+    return _with_open_classes(verdict, pooling.verdict, model.open_classes, names)
 
 
 def _covered(pooling: Pooling, sources: list[str]) -> Mask:
@@ -121,7 +124,8 @@ def _covered(pooling: Pooling, sources: list[str]) -> Mask:
 
 def _labelled(pooling: Pooling, sources: list[str], options: FusionOptions) -> Mask:
     """The regions to label: those with evidence, and those where one of `sources` looked in vain."""
-    placed = pooling.study.regions.notna().to_numpy()
+    shapes = pooling.study.regions
+    placed = shapes.notna().to_numpy() & ~are_networks(shapes.to_numpy())
     return np.asarray(placed & (options.fill or not pooling.sources or _covered(pooling, sources)))
 
 

@@ -29,7 +29,7 @@ class FusionOptions(Settings):
     """A column of the regions that gives the folds of the cross-validation."""
     trust: dict[str, Annotated[float, Field(ge=0, lt=1)]] = {}  # noqa: RUF012
     """By source, the chance that it is right about a region that it saw whole."""
-    balance: float = Field(0.3, ge=0, le=1)
+    balance: float = Field(0.25, ge=0, le=1)
     """How far learning favours rare classes: 0 gets most regions right, 1 treats classes alike."""
     fill: bool = False
     """With known labels, label even regions that no source saw, by their shape and neighbours."""

@@ -19,7 +19,7 @@ Floats = NDArray[np.float64]
 # Images show cover, which is only a hint of use: a leafy suburb looks like a wood.
 # The photo source calibrates itself, and is taken at its word.
 TRUST = {"photos": 1.0, "buildings": 0.9, "image": 0.75, "aerial": 0.8}
-DEFAULT_TRUST = 0.9
+DEFAULT_TRUST = 0.95  # a context layer states what the other sources guess
 # A region of which the sources together saw less than this has no evidence.
 LEAST_SEEN = 0.3
 
@@ -66,8 +66,9 @@ def translation(legend: Legend, source: str, classes: Sequence[str]) -> Floats:
 
 
 def opinion_of(evidence: Evidence, legend: Legend, trust: float) -> Opinion:
-    """Put a source's evidence into the legend's terms. A trust of 1 leaves it untempered."""
+    """Put a source's evidence into the legend's terms. A trust of 1 leaves it untempered and unshared."""
     table = translation(legend, evidence.source, list(evidence.likelihoods.columns))
+    table = np.floor(table) if trust == 1 else table
     own = np.nan_to_num(evidence.likelihoods.to_numpy(float))
     support = own @ table
     # A class whose legend entry is silent on this source is neither helped nor harmed by it.

@@ -12,7 +12,7 @@ from landloom.regions.outlines import centres
 
 TIED = 0.95  # of the likeliest class's probability
 NEAREST = 8
-REACH = 6  # in typical widths of a region
+REACH = 6  # in widths of the region, or of a typical one if that is more
 
 
 def break_ties(verdict: Verdict, regions: Any) -> Verdict:
@@ -24,9 +24,13 @@ def break_ties(verdict: Verdict, regions: Any) -> Verdict:
         return verdict
     from scipy.spatial import KDTree
 
-    xy, width = centres(regions.to_numpy()), np.sqrt(regions.area.median())
-    distance, found = KDTree(xy[settled]).query(xy[open_rows], NEAREST, distance_upper_bound=REACH * width)
-    say = 1 / (1 + distance / width)  # 0 where fewer were found
+    widths = np.sqrt(regions.area.to_numpy())
+    typical = np.nanmedian(widths)
+    # Size counts as a distance too: a wide field of grass is like the fields near it, not like the lawns.
+    places = np.column_stack([centres(regions.to_numpy()), 2 * typical * np.log(widths)])
+    distance, found = KDTree(places[settled]).query(places[open_rows], NEAREST)
+    steps = distance / np.maximum(widths[open_rows], typical)[:, None]
+    say = (steps <= REACH) / (1 + steps)
     votes = np.einsum("rn,rnc->rc", say, probabilities[settled[found.clip(max=len(settled) - 1)]])
     own, among = probabilities[open_rows], tied[open_rows]
     shares = normalised(own * among * (votes + 0.1))

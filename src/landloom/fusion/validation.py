@@ -43,11 +43,30 @@ class Scorer:
         return {
             **matrix.figures(),
             **self._headline(labels),
+            "overall_accuracy_ci95": self._margin(labels == self.truth, np.ones(len(labels))),
+            "area_weighted_accuracy_ci95": self._margin(labels == self.truth, self.areas),
             "n": len(self.rows),
             "folds": len(np.unique(self.study.folds[self.rows])),
             "calibration_error": calibration_error(confidence, labels == self.truth),
             "baseline": self._headline(np.full(len(self.rows), np.bincount(self.truth).argmax())),
         }
+
+    def _margin(self, right: NDArray[np.bool_], weights: Floats) -> float:
+        """Half a 95% interval: Agresti and Coull's, or the one that the folds' spread gives if wider.
+
+        The first takes the regions as independent, and neighbours are not.
+        """
+        from scipy.special import stdtrit
+
+        shares = weights / weights.sum()
+        accuracy, count = shares @ right, 1 / (shares @ shares)
+        centre = (accuracy * count + 2) / (count + 4)
+        margin = 1.96 * np.sqrt(centre * (1 - centre) / (count + 4))
+        folds = np.unique(self.study.folds[self.rows], return_inverse=True)[1]
+        if others := folds.max():
+            spread = np.bincount(folds, shares * (right - accuracy))
+            margin = max(margin, stdtrit(others, 0.975) * np.sqrt(spread @ spread * (others + 1) / others))
+        return float(min(margin, 1))
 
     def _labels(self, probabilities: Floats) -> NDArray[np.intp]:
         own = probabilities[self.rows]
