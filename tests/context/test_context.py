@@ -53,7 +53,7 @@ def test_an_intricate_polygon_gives_the_exact_share():
 
 def test_a_small_polygon_lies_on_top_of_a_large_one():
     zones = layer([box(0, 0, 900, 900), box(0, 0, 70, 100)], use=["residential", "school"])
-    assert source(zones).evidence().likelihoods.loc[0, "public"] == pytest.approx(0.7)
+    assert source(zones).evidence().likelihoods.loc[0, "public"] == pytest.approx(0.7**3 / (0.7**3 + 0.3**3))
 
 
 def test_a_point_speaks_for_a_small_lot_and_not_for_a_park():

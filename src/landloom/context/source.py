@@ -24,6 +24,7 @@ MOST_VALUES = 64  # the commonest values get a feature each
 MOST_FAMILIES = 12
 DOMINANT = 0.6  # the share of a region that one class must cover to be its label
 LEAST_TO_BETRAY = 10  # fewer known labels may agree with the tags by chance
+SHARPNESS = 3  # a use with four fifths of a region is almost surely its main one
 REACH_M = 200.0  # how far beyond its outermost shapes a layer is taken to have looked
 
 
@@ -60,7 +61,8 @@ class ContextSource:
         cover, cover_seen = self._support(areas if self.layer is None else topmost(areas, matched), matched)
         points, points_seen = self._support(spots, matched)
         support = cover + points / np.maximum(points_seen, 1)[:, None]
-        likelihoods = (support + 1e-12) / (support + 1e-12).sum(axis=1, keepdims=True)
+        odds = (support + 1e-9) ** SHARPNESS
+        likelihoods = odds / odds.sum(axis=1, keepdims=True)
 
         claimed = pd.DataFrame(support, columns=matched.columns).loc[:, matched.any().to_numpy()]
         kinds = _kinds(values)

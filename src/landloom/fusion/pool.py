@@ -66,9 +66,8 @@ def translation(legend: Legend, source: str, classes: Sequence[str]) -> Floats:
 
 
 def opinion_of(evidence: Evidence, legend: Legend, trust: float) -> Opinion:
-    """Put a source's evidence into the legend's terms. A trust of 1 leaves it untempered and unshared."""
+    """Put a source's evidence into the legend's terms. A trust of 1 leaves it untempered."""
     table = translation(legend, evidence.source, list(evidence.likelihoods.columns))
-    table = np.floor(table) if trust == 1 else table
     own = np.nan_to_num(evidence.likelihoods.to_numpy(float))
     support = own @ table
     # A class whose legend entry is silent on this source is neither helped nor harmed by it.
