@@ -15,6 +15,7 @@ from landloom.photos.scenes import Scenes
 from landloom.photos.testimony import Array, softmax
 
 SURE = 0.75  # a first look that gives no class this much is followed by a second
+FEW = 20  # examples a class
 TINY = 1e-6
 
 
@@ -45,6 +46,14 @@ class Classifier:
     heads: tuple[Probe | Machines, ...] = ()
     setting: Probe | None = None
     flat: bool = False
+
+    @property
+    def leans_on_words(self) -> bool:
+        """Whether it had no examples, or too few to have learned much from them."""
+        few = FEW * len(self.taught)
+        return self.scenes is not None and all(
+            isinstance(h, Probe) and len(h.anchors) < few for h in self.heads
+        )
 
     def indoor(self, photos: Any) -> Array:
         """The chance that each photo was taken indoors; NaN if there is no telling."""

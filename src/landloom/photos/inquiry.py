@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from landloom.photos.classifier import Classifier
 from landloom.photos.embedding import Embedder
-from landloom.photos.testimony import OFF_TOPIC, Array, Verdict, weigh
+from landloom.photos.testimony import OFF_TOPIC, RELEVANT, Array, Verdict, weigh
 
 ROUNDS = (3, 3, 4, 6, 8, 12, 24)  # further witnesses heard, each time, for a region that is still open
 SETTLED = 5.0  # a lead, in log-odds, that further photos are most unlikely to overturn
@@ -53,7 +53,7 @@ class Inquiry:
     def settle(self, ground: Array, wanted: NDArray[np.bool_]) -> Verdict:
         """Hear witnesses, likeliest first, until each `wanted` region is settled or has none left."""
         region, burst = self.lines.region.to_numpy(), self.lines.camera.to_numpy()
-        most_effect = np.log(1 + (1 / OFF_TOPIC - 1) * (self.seen.shape[1] - 1))
+        most_effect = np.log(1 + (1 / OFF_TOPIC - 1) * (self.seen.shape[1] - 1) / RELEVANT)
         verdict = weigh(self.lines, *self.by_burst(), ground)
         for count in ROUNDS:
             unheard = np.isnan(self.by_burst()[0][burst, 0]) & np.isin(burst, self.burst[~self.tried])

@@ -6,17 +6,15 @@ import numpy as np
 import pandas as pd
 
 from landloom.evidence import label_columns
-from landloom.photos.classifier import SURE, Classifier, Judgement
+from landloom.photos.classifier import SURE, Classifier
 from landloom.photos.embedding import Embedder
 from landloom.photos.encoders import unit
-from landloom.photos.paper import Machines
 from landloom.photos.testimony import Array, softmax
 
 CHUNK = 4000  # photos that are compared with each other, and in memory at once
 LOOKALIKES, PHOTOS_PER_LOOKALIKE, LEAST_LIKENESS = 20, 25, 0.2
 OWN_SAY, LOOKALIKES_SAY = 0.7, 1.0
 SURE_OF_SETTING = 0.8
-PRIOR_PHOTOS = 5.0  # how firmly, by class, the classes are expected to be equally common
 
 
 def label_all(photos: pd.DataFrame, classifier: Classifier, embedder: Embedder) -> pd.DataFrame:
@@ -53,35 +51,15 @@ def _label_views(views: pd.Series, classifier: Classifier, embedder: Embedder) -
             first[doubtful] = second
         # Likeness should come from what is shown, not from the size at which it was seen.
         vectors[doubtful] = closer - (closer - vectors[doubtful]).mean(axis=0)
-    if not any(isinstance(head, Machines) for head in classifier.heads):
-        judgement = in_company(vectors, judgement, learned=bool(classifier.heads))
     probabilities, relevance, indoor = judgement
+    if classifier.leans_on_words:
+        probabilities = _with_lookalikes(vectors, probabilities)
     shown = probabilities * np.maximum(relevance, 1e-9)[:, None]
     return pd.DataFrame(np.column_stack([shown, relevance, indoor]), index=views.index)
 
 
-def in_company(vectors: Any, judgement: Judgement, *, learned: bool) -> Judgement:
-    """Let the rest of the collection inform each photo.
-
-    Words mislead on single photos more often than on a cluster of like ones, so without examples a
-    photo is drawn towards its look-alikes. A trained classifier is calibrated for equally common
-    classes, so it is told how common they are here. A small collection changes little either way.
-    """
-    chances, relevance, _ = judgement
-    adjusted = _with_priors(chances, relevance) if learned else _with_lookalikes(vectors, chances)
-    return judgement._replace(probabilities=adjusted)
-
-
-def _with_priors(chances: Array, relevance: Array) -> Array:
-    """Expectation-maximisation of the classes' shares (Saerens, Latinne & Decaestecker 2002)."""
-    adjusted = chances
-    for _ in range(20):
-        adjusted = chances * (relevance @ adjusted + PRIOR_PHOTOS)
-        adjusted /= adjusted.sum(axis=1, keepdims=True)
-    return adjusted
-
-
 def _with_lookalikes(vectors: Any, chances: Array) -> Array:
+    """Draw each photo towards those like it. Words mislead on single photos more than on clusters."""
     count = min(LOOKALIKES, len(vectors) // PHOTOS_PER_LOOKALIKE)
     if not count:
         return chances

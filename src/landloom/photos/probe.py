@@ -1,6 +1,6 @@
 """Labels with examples: kernel ridge regression on embeddings, calibrated together with the words."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from landloom.photos.testimony import Array, softmax
 
 MOST_ANCHORS = 1500  # time and memory grow only in proportion to the examples beyond this
-WIDTH, RIDGE = 0.35, 0.7
+WIDTH, RIDGE, SHRINKAGE = 0.35, 0.7, 5.0
 FOLDS = 10
-# What the regression's scores and the words' log-odds usually count for. A few examples cannot move this far.
-USUAL_TRUST, TRUST_SPREAD = np.array([6.0, 0.5]), np.array([2.0, 0.2])
+# What the regression, the discriminant and the words usually count for. A few examples cannot move this far.
+USUAL_TRUST, TRUST_SPREAD = np.array([4.0, 0.15, 0.5]), np.array([2.0, 0.2, 0.2])
 
 
 @dataclass(frozen=True)
@@ -20,13 +20,15 @@ class Probe:
     """Scores for each class, from a photo's likeness to some of the examples, the `anchors`.
 
     Likeness counts double between photos of one setting. That is the paper's hierarchy, made soft:
-    each setting has its own classifier, on top of one that they share.
+    each setting has its own classifier, on top of one that they share. `plane` is a linear
+    discriminant, which is the steadier of the two where labels are noisy.
     """
 
     anchors: NDArray[np.float32]
     anchors_indoor: Array
     spread: Array
     weights: Array
+    plane: Array
     trust: Array
 
     def likeness(self, photos: Any, indoor: Array) -> Array:
@@ -38,7 +40,26 @@ class Probe:
     def logits(self, photos: Any, indoor: Array, words: Array) -> Array:
         """Log-odds under equal priors. `words` are the log-odds that the classes' words give."""
         scores = [self.likeness(photos[part], indoor[part]) @ self.weights for part in _parts(len(photos))]
-        return np.asarray(self.trust[0] * np.concatenate(scores) + self.trust[1] * words)
+        return np.asarray(
+            np.stack([np.concatenate(scores), _across(photos, self.plane), words], -1) @ self.trust
+        )
+
+
+def _across(photos: Any, plane: Array) -> Array:
+    return np.asarray(photos @ plane[:-1] + plane[-1])
+
+
+def _discriminant(photos: Any, labels: NDArray[np.intp], classes: int) -> Array:
+    """Weights, then biases, for classes that are Gaussian with one heavily shrunk covariance."""
+    counts = np.bincount(labels, minlength=classes)[:, None]
+    centre = photos.mean(axis=0)
+    means = np.eye(classes)[labels].T @ (photos - centre) / np.maximum(counts, 1)
+    rest = (photos - centre - means[labels])[:: len(photos) // MOST_ANCHORS + 1]
+    # Solved among the examples, since an encoder may give many thousands of features.
+    floor = SHRINKAGE * max((rest**2).sum(), 1e-3 * len(rest)) / photos.shape[1]
+    inner = np.linalg.solve(rest @ rest.T + floor * np.eye(len(rest)), rest @ means.T)
+    weights = (means.T - rest.T @ inner) * len(rest) / floor
+    return np.vstack([weights, -((centre + means / 2) * weights.T).sum(axis=1)])
 
 
 def _parts(count: int) -> list[NDArray[np.intp]]:
@@ -62,7 +83,7 @@ def fit_probe(
     random, weights = np.random.default_rng(seed), balance(labels)
     chosen = np.sort(np.argsort(random.exponential(1 / weights))[:MOST_ANCHORS])
     spread = np.asarray(max(photos.var(axis=0).sum(), 0.01), float)
-    kernel = Probe(photos[chosen], indoor[chosen], spread, np.empty(0), USUAL_TRUST)
+    kernel = Probe(photos[chosen], indoor[chosen], spread, np.empty(0), np.empty(0), USUAL_TRUST)
     targets = np.eye(words.shape[1])[labels] - 1 / words.shape[1]
     # Groups are dealt out class by class, so that a thin class is in as many folds as it can be.
     order = np.lexsort((random.random(groups.max() + 2)[groups], labels))
@@ -79,14 +100,16 @@ def fit_probe(
 
     left, right = normal_equations(np.arange(len(labels)))
     left += RIDGE * kernel.likeness(kernel.anchors, kernel.anchors_indoor) + 1e-4 * np.eye(len(chosen))
-    scores = np.zeros_like(targets)
+    signals = np.stack([0 * targets, 0 * targets, words], axis=-1)
     for rows in (np.flatnonzero(folds == fold) for fold in np.unique(folds)):
         own_left, own_right = normal_equations(rows)
         without = np.linalg.solve(left - own_left, right - own_right)
-        scores[rows] = kernel.likeness(photos[rows], indoor[rows]) @ without
-    signals, sure = np.stack([scores, words], axis=-1), groups >= 0
-    trust = calibrate(signals[sure], labels[sure], USUAL_TRUST, TRUST_SPREAD)
-    probe = Probe(kernel.anchors, kernel.anchors_indoor, spread, np.linalg.solve(left, right), trust)
+        signals[rows, :, 0] = kernel.likeness(photos[rows], indoor[rows]) @ without
+        plane = _discriminant(np.delete(photos, rows, 0), np.delete(labels, rows), words.shape[1])
+        signals[rows, :, 1] = _across(photos[rows], plane)
+    trust = calibrate(signals[groups >= 0], labels[groups >= 0], USUAL_TRUST, TRUST_SPREAD)
+    plane = _discriminant(photos, labels, words.shape[1])
+    probe = replace(kernel, weights=np.linalg.solve(left, right), plane=plane, trust=trust)
     return probe, softmax(signals @ trust)
 
 

@@ -22,6 +22,7 @@ SHIPPED_VECTORS = Path(__file__).with_name("scenes.npz")
 SHARPNESS = 110.0  # from cosines to calibrated log-odds
 SETTING_SHARPNESS = 60.0
 GENERALITY = 0.15  # a scene that is like all other scenes is like all photos too, and is marked down
+UNCLAIMED = 0.5  # photos are expected to show the legend's classes more than other things
 OFTEN = 0.1  # the share of a class's examples that makes a group of scenes relevant
 SAME_SCENE = 0.93  # the cosine from which a user's words replace a scene of ours
 
@@ -111,7 +112,7 @@ class Scenes:
             GENERALITY * (vectors @ ours.mean(axis=0)).astype(float),
             members,
             np.array([setting == "indoor" for setting in settings] + [np.nan] * len(own)),
-            np.array(places + [len(vocabulary())] * len(own)),
+            np.array(places + [len(vocabulary()) + column for _, column in own]),
         )
 
     def likeness(self, photos: Any) -> Array:
@@ -120,10 +121,11 @@ class Scenes:
 
     def chances(self, photos: Any) -> Array:
         """The chance that each photo shows each scene."""
-        sizes = self.members.sum(axis=0)
-        # A class described in a few words is as likely as one with dozens of scenes, or nearly.
-        prior = self.members @ (20 / np.maximum(sizes, 1)) ** 0.75
-        return softmax(SHARPNESS * self.likeness(photos) + np.log(np.where(prior > 0, prior, 0.5)))
+        # A group of a few scenes is nearly as likely as one of dozens, and a class's own words are a group.
+        prior = np.bincount(self.group)[self.group] ** -0.75 * np.where(
+            self.members.any(axis=1), 1, UNCLAIMED
+        )
+        return softmax(SHARPNESS * self.likeness(photos) + np.log(prior))
 
     def indoor(self, photos: Any) -> Array:
         """The chance that each photo was taken indoors."""

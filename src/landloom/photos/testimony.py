@@ -14,10 +14,12 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
 OFF_TOPIC = 0.4  # how often a photo of a region shows something other than its use
+RELEVANT = 0.7  # how often a photo from just anywhere shows one of the legend's classes
 UNMAPPED_APPEAL = 0.3  # how much unmapped ground is photographed, against a typical region
 PRIOR_WITNESSES = 2.0  # how firmly a region is expected to be photographed like the rest
 PRIOR_REGIONS = 10.0  # how firmly, by class, the classes are expected to be equally common
-CORRELATION = 0.08  # photos of one region tend to mislead in the same way
+PRIOR_SAY = 0.25  # at full weight, a suburb's houses would outvote the one photo of its shop
+CORRELATION = 0.05  # photos of one region tend to mislead in the same way
 LEAST_WITNESSES = 0.15  # with less than this, a region has no evidence
 FRINGE_M = 5.0  # how far round a region its photographers stand
 ROUNDS = 12
@@ -60,7 +62,7 @@ def weigh(lines: pd.DataFrame, shown: Array, indoor: Array, ground: Array) -> Ve
     unmapped = UNMAPPED_APPEAL * np.maximum(1 - np.bincount(witness, share, witnesses), 0.02)
     heard = ~np.isnan(shown[witness, 0])
     # How much likelier the photo is in a region of each class than just anywhere.
-    fit = OFF_TOPIC + (1 - OFF_TOPIC) * classes * shown[witness[heard]]
+    fit = OFF_TOPIC + (1 - OFF_TOPIC) * classes / RELEVANT * shown[witness[heard]]
 
     appeal, prior = np.ones(regions), np.full(classes, 1 / classes)
     messages, totals = np.zeros_like(fit), np.zeros((regions, classes))
@@ -77,7 +79,7 @@ def weigh(lines: pd.DataFrame, shown: Array, indoor: Array, ground: Array) -> Ve
         appeal = _appeal(np.bincount(region, after, regions), ground)
         count = np.bincount(region[heard], after[heard] * shown[witness[heard]].sum(axis=1), regions)
         tally = softmax(totals + np.log(prior))[count >= 1].sum(axis=0) + PRIOR_REGIONS
-        prior = tally / tally.sum()
+        prior = tally**PRIOR_SAY / (tally**PRIOR_SAY).sum()
 
     ranked = np.sort(totals + np.log(prior), axis=1)
     probabilities = softmax(totals / (1 + CORRELATION * np.maximum(count - 1, 0))[:, None] + np.log(prior))
