@@ -1,7 +1,7 @@
 """The map that pooling gives, which learning starts from and has to beat."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from landloom.evidence import Evidence, Study
@@ -10,6 +10,7 @@ from landloom.fusion.ties import break_ties
 from landloom.fusion.validation import Scorer
 
 METHOD = "The sources' evidence was pooled through the legend, each by how much of a region it saw."
+GARDEN_M2 = 1500  # trees on a lot of this size are as likely a garden as a wood
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,8 @@ class Pooling:
     ) -> None:
         self.study, self.evidence = study, evidence
         self.sources = [item.source for item in evidence]
-        self.opinions = opinions_of(evidence, study.legend, trust, verbatim=verbatim)
+        heard = evidence if verbatim else [_allow_for_gardens(item, study) for item in evidence]
+        self.opinions = opinions_of(heard, study.legend, trust, verbatim=verbatim)
         self.untouched = verbatim or self.sources == ["photos"]
         self.verdict = self.without(None)
 
@@ -53,3 +55,13 @@ class Pooling:
         return Outcome(
             self.verdict, METHOD, scorer.figures(self.verdict.probabilities) | {"without": without}
         )
+
+
+def _allow_for_gardens(evidence: Evidence, study: Study) -> Evidence:
+    """An image sees the trees over a house, but a lot the size of a house's is no forest."""
+    table = evidence.likelihoods
+    if evidence.source != "image" or not {"forest_grass", "construction"} <= set(table.columns):
+        return evidence
+    garden = table["forest_grass"] * (1.5 - study.regions.area.fillna(0).to_numpy() / GARDEN_M2).clip(0, 0.8)
+    moved = {"forest_grass": table["forest_grass"] - garden, "construction": table["construction"] + garden}
+    return replace(evidence, likelihoods=table.assign(**moved))
