@@ -23,6 +23,7 @@ VARIANTS = {
     "padded title": f"Survey;;\n;;\n{SEMICOLONS};;\n".encode(),
     "empty rows": CLEAN.replace("\n", "\n\n,,\n").encode(),
     "empty column": CLEAN.replace("\n", ",\n").encode(),
+    "true minus signs": CLEAN.replace("-", "\u2212").encode(),
     "spaces": CLEAN.replace(",", " , ").encode(),
     "long headers": CLEAN.replace("lon,lat", "LNG,Latitude (deg)").encode(),
     "x and y": CLEAN.replace("lon,lat", "X,Y").encode(),

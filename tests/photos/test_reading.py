@@ -94,6 +94,7 @@ def test_a_table_from_windows(tmp_path):
         "3/14/2021 9:30 AM",
         "1615714200",
         "1615714200000",
+        "44269.3958333333",
     ],
 )
 def test_times_as_people_write_them(text):

@@ -23,6 +23,12 @@ from landloom.summary import Summary
 
 MAX_PHOTOS = 5_000_000
 FILE = ("file", "filename", "path", "filepath", "photo", "image", "source_file")
+# Unix time, and a spreadsheet's serial days.
+COUNTED_TIMES = (
+    (r"\d{9,10}", "s", "unix"),
+    (r"\d{12,13}", "ms", "unix"),
+    (r"\d{5}(\.\d+)?", "D", "1899-12-30"),
+)
 NUMBERS = {
     "heading": ("heading", "direction", "azimuth", "bearing", "compass_angle"),
     "accuracy_m": ("accuracy_m",),
@@ -132,9 +138,10 @@ def parse_times(texts: pd.Series, *, exact_in: str | None = None) -> pd.Series:
     text = texts.mask(texts.str.match(r"0000|[ :]+$")).str.replace(r"^(\d{4}):(\d\d):", r"\1-\2-", regex=True)
     text = text.str.replace(r"(:\d\d(?:\.\d+)?) ?(?:Z|UTC|[+-]\d\d:?(?:\d\d)?)$", r"\1", regex=True)
     times = pd.to_datetime(text, format="ISO8601", errors="coerce").astype("datetime64[us]")
-    for digits, unit in ((r"\d{9,10}", "s"), (r"\d{12,13}", "ms")):
+    for digits, unit, origin in COUNTED_TIMES:
         if (stamps := text.str.fullmatch(digits) & times.isna()).any():
-            times[stamps] = pd.to_datetime(text[stamps].astype(int), unit=unit)
+            counted = pd.to_datetime(text[stamps].astype(float), unit=unit, origin=origin)
+            times[stamps] = counted.dt.round("s")
     if (rest := text[times.isna()].dropna()).empty:
         return times
     first, second = (rest.str.extract(r"^(\d\d?)[/.-](\d\d?)[/.-]")[i].astype(float) for i in (0, 1))

@@ -31,7 +31,8 @@ def read_table(path: str | Path) -> pd.DataFrame:
         raise InputError(f"{path} does not exist.")
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is over the limit of {MAX_BYTES >> 30} GB for a text table. Split it.")
-    decoded = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    readings = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
+    decoded = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)  # Unicode first
     if decoded is None:
         raise InputError(f"{path} is not readable text. Save it as CSV in UTF-8.")
     try:
