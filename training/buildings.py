@@ -1,4 +1,4 @@
-"""Rebuild the shipped building model from the reference data, in about five minutes.
+"""Rebuild the shipped building model from the reference data, in about three minutes.
 
     python training/buildings.py [--data ../shared/data] [--folds DIR] [--output FILE]
 
@@ -9,7 +9,6 @@ With `--folds`, the models that left a place out are kept, for `benchmarks/build
 import argparse
 from pathlib import Path
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
 
@@ -20,7 +19,6 @@ from landloom.buildings.learn import Place, calibrate, train_general
 from landloom.buildings.model import SHIPPED, Model, field_links
 from landloom.buildings.options import CLASSES
 from landloom.buildings.paper import MEASURES
-from landloom.crs import to_metric
 from landloom.regions.neighbours import find_neighbours
 from landloom.settings import Run, SourceOptions
 from landloom.summary import Summary
@@ -30,20 +28,13 @@ UNLICENSED = {"us_newport_news"}
 RUN = Run(workers=1)
 
 
-def read_place(path: Path, rough: bool = False) -> Place:
-    """With `rough`, the outlines are as if traced from 1 m pixels, as many users' are."""
-    rows = gpd.read_parquet(path)
-    if rough:
-        rows.geometry = to_metric(rows.geometry).make_valid().simplify(0.8).transform(np.round)
-    shapes, measures = measure_footprints(
-        read_footprints(SourceOptions(path=rows), Summary()), RUN, Summary()
-    )
+def read_place(path: Path) -> Place:
+    footprints = read_footprints(SourceOptions(path=path), Summary())
+    shapes, measures = measure_footprints(footprints, RUN, Summary())
     neighbours = find_neighbours(shapes, run=RUN)
-    codes = pd.Categorical(rows["use"], CLASSES).codes.astype(np.intp)
+    codes = pd.Categorical(footprints.rows["use"], CLASSES).codes.astype(np.intp)
     codes[measures["area_m2"].isna()] = -1
-    return Place(
-        describe(measures, neighbours), field_links(measures, neighbours), codes, 0.25 if rough else 1
-    )
+    return Place(describe(measures, neighbours), field_links(measures, neighbours), codes)
 
 
 def print_centroids(places: list[Place]) -> None:
@@ -63,15 +54,14 @@ def main() -> None:
     arguments = parser.parse_args()
     paths = sorted((arguments.data / "buildings").glob("*.parquet"))
     places = {path.stem: read_place(path) for path in paths if path.stem not in UNLICENSED}
-    rough = {path.stem: read_place(path, rough=True) for path in paths if path.stem in places}
     print_centroids(list(places.values()))
 
     def others(name: str, items: dict) -> list:
         return [item for key, item in items.items() if key != name]
 
-    without = {name: train_general(others(name, places) + others(name, rough)) for name in places}
+    without = {name: train_general(others(name, places)) for name in places}
     opinions = {name: without[name].opinions(place.features, RUN) for name, place in places.items()}
-    general = train_general([*places.values(), *rough.values()])
+    general = train_general(list(places.values()))
     general = calibrate(general, list(places.values()), list(opinions.values()))
     print(f"field strength {general.field_strength}, sharpness {general.sharpness}")
     Model(general).save(arguments.output)

@@ -32,6 +32,7 @@ _MOST_ROWS = (1200, 500, 500, 500)  # of each class, from one place
 _ADAPTING = {"learning_rate": 0.08, "num_leaves": 12, "feature_fraction": 0.1, "min_data_in_bin": 1}
 # Below this many, labels that are no fair sample teach too little to be worth the wait for LightGBM.
 _FEWEST_TAGS = 200
+_TRUST = 0.7
 
 
 @dataclass(frozen=True)
@@ -41,11 +42,10 @@ class Place:
     features: pd.DataFrame
     links: Any
     codes: Indices
-    weight: float = 1.0
 
 
 def train_general(places: Sequence[Place], seed: int = 0) -> General:
-    """Train three members, which err in different ways. A place counts by its weight, not its size.
+    """Train three members, which err in different ways. Every place counts the same.
 
     The first takes measures as they are. The second is told each place's class shares, so it learns
     only what sets classes apart within a place. The third sees surroundings as ranks within the place.
@@ -63,11 +63,11 @@ def train_general(places: Sequence[Place], seed: int = 0) -> General:
     for plain, ranked, priors, extra_trees in designs:
         parts = []
         for place, prior in zip(places, priors, strict=True):
-            rows, weight = _sample(place.codes, [round(n * place.weight) for n in _MOST_ROWS], rng)
+            rows, weight = _sample(place.codes, _MOST_ROWS, rng)
             codes, boost = place.codes[rows], prior**-0.6
             planes = np.hstack(list(member_planes(place.features, plain, ranked, rows)))
             start = np.tile(np.log(prior * boost), (len(rows), 1))
-            parts.append((planes.T, codes, place.weight * weight / weight.sum() * boost[codes], start))
+            parts.append((planes.T, codes, weight / weight.sum() * boost[codes], start))
         table, codes, weight, start = map(np.concatenate, zip(*parts, strict=True))
         trees = _boost(table.T, codes, weight, start, 100, extra_trees=extra_trees, seed=seed)
         members.append(Member(trees, plain, ranked))
@@ -134,6 +134,12 @@ def adapt(
         )
         member = Member(trees, names, [])
         scores += member.scores(features, run)
+
+    if standard:
+        # Known labels cover a few districts, so the general model keeps part of its say.
+        matrix[-1] *= _TRUST
+        member = member and replace(member, trees=replace(member.trees, values=_TRUST * member.trees.values))
+        scores = _TRUST * scores + (1 - _TRUST) * terms[:, :-1]
 
     measured = features["area_m2"].notna().to_numpy()
     if standard and not sample:

@@ -23,8 +23,8 @@ MATRIX = np.array(
         [0.5, 0.5, -1.0, 1.0],
     ]
 )
-# The paper does not weigh its two terms. Unweighted, six neighbours outvote any shape, and a whole town
-# takes one label; so a building's neighbours together get this weight beside its own probabilities.
+# The paper does not weigh its two terms. Unweighted, six neighbours outvote any shape, so a building's
+# neighbours together get this weight beside its own probabilities.
 CONTEXT_WEIGHT = 0.5
 # The general centroid counts as this many of a city's known buildings.
 _GENERAL_SAY = 20
