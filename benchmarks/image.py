@@ -165,7 +165,7 @@ def texture(folder: Path) -> None:
         "r.mapcalc --q expression=q=s/8",
         "r.texture --q input=q output=t size=7 distance=1 method=asm,contrast,corr,var,idm,entr,sa,dv",
         "i.group --q group=t input=$(g.list raster pattern='t_*' separator=comma)",
-        f"r.out.gdal --q -c -f input=t output={folder}/grass_texture.tif type=Float32",
+        f"r.out.gdal --q --o -c -f input=t output={folder}/grass_texture.tif type=Float32",
     )
     race("texture, 9 Mpixel", ours, peer, "GRASS r.texture")
 
@@ -192,7 +192,7 @@ def maxlik(folder: Path) -> None:
         f"i.group --q {group} input=s.1,s.2,s.3,s.4,s.5,s.6",
         f"g.region raster=train; i.gensig --q trainingmap=train {group} signaturefile=sig; g.region raster=s.1",
         f"i.maxlik --q {group} signaturefile=sig output=ml",
-        f"r.out.gdal --q -c input=ml output={folder}/grass.tif type=Byte nodata=255 createopt=COMPRESS=DEFLATE",
+        f"r.out.gdal --q --o -c input=ml output={folder}/grass.tif type=Byte nodata=255 createopt=COMPRESS=DEFLATE",
     )
     with rasterio.open(output) as one, rasterio.open(folder / "grass.tif") as other:
         mine = one.read(1)

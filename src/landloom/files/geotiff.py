@@ -149,7 +149,9 @@ def create_raster(
         if cloud_optimised:
             options = {"compress": "deflate", "level": 1, "resampling": "nearest"}
             try:
-                rasterio.shutil.copy(plain, draft, driver="COG", bigtiff="if_safer", **options)
+                # Otherwise GDAL compresses its draft of the overviews too, which doubles the time.
+                with rasterio.Env(COG_TMP_COMPRESSION="NONE"):
+                    rasterio.shutil.copy(plain, draft, driver="COG", bigtiff="if_safer", **options)
             except CPLE_BaseError as error:
                 raise OSError(str(error)) from error
             _require_complete(draft)

@@ -189,6 +189,10 @@ def stored_classifier(scene: Scene, options: ImageOptions, run: Run, summary: Su
         return None
     if options.model is not None:
         summary.method = "saved model"
+        if not scene.reflectance:
+            summary.note(
+                f"The units of {scene.name} are unknown. The model holds only if they are as it learned."
+            )
         return Classifier.load(options.model, scene, run, options.smooth)
     summary.method = "rules"
     if options.rules is None:

@@ -142,6 +142,12 @@ def read_examples(
         "on nodata or cloud": labels.index.isin(examples.sites) & ~labels.index.isin(examples.sites[valid]),
     }
     _count_lost(labels, lost, summary)
+    gaps = np.isnan(values).sum(axis=0)
+    if gaps.max() - gaps.min() > len(values) / 20:
+        summary.note(
+            f"{bands.bands[gaps.argmax()]} lacks data where other bands have it, and those pixels are not "
+            "mapped. To map them, leave it out with --bands."
+        )
     kept = np.flatnonzero(valid)[_undisputed(examples[valid], summary)]
     examples, values = examples[kept], values[kept]
 
@@ -201,14 +207,12 @@ def _shape_pixels(shapes: NDArray[Any], grid: Grid) -> tuple[Indices, Indices, I
     shapely.prepare(areas)
     found = [np.empty((0, 3))]
     for window, members in shapes_by_tile(areas, grid):
-        corner = np.array([window.col_off, window.row_off])
-        for part in members:
-            low, high = (
-                shapely.bounds(areas[part]).reshape(2, 2).clip(corner, corner + (window.width, window.height))
-            )
-            x, y = np.meshgrid(
-                *(np.arange(-(-a // step) * step, b, step) + 0.5 for a, b in zip(low // 1, high, strict=True))
-            )
+        low = np.array([window.col_off, window.row_off])
+        bounds = shapely.bounds(areas[members]).reshape(-1, 2, 2)
+        bounds = bounds.clip(low, low + np.array([window.width, window.height]))
+        firsts = np.ceil(np.floor(bounds[:, 0]) / step) * step
+        for part, (left, top), (right, bottom) in zip(members, firsts, bounds[:, 1], strict=True):
+            x, y = np.meshgrid(np.arange(left, right, step) + 0.5, np.arange(top, bottom, step) + 0.5)
             within = shapely.contains_xy(areas[part], x, y)
             found.append(np.column_stack([x[within], y[within], np.full(within.sum(), part)]))
     # A polygon that holds no centre still speaks for the pixel that it lies in.

@@ -1,6 +1,6 @@
 """Learn a classifier from examples, by any method, and say how well it did."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -89,6 +89,10 @@ def _train(name: str, trials: Trials, options: ImageOptions) -> tuple[Rules | Bl
         members, held_out = blend_methods(trials, sets)
         return Blend(names, members), held_out
     method = make_method(name, sets, options.priors)
+    if name == "tree":
+        # Texture and height separate a few polygons as well as colour does, and then fail between them.
+        spectral = make_method(name, replace(sets, texture={}, terrain={}))
+        method = method if trials.prefers(method, spectral, mended=0) else spectral
     member, held_out = trials.fit(method), trials.held_out(method)
     if name == "tree":
         return parse_rules(write_rules(member, names, relative), scene), held_out

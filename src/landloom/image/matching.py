@@ -18,7 +18,7 @@ from landloom.settings import Run
 
 Plane = NDArray[np.float32]
 
-# Each pass: a chip's width, how many there are each way, and the order fitted (None: the one asked for).
+# Each pass: a chip's width, the most there are each way, and the order fitted (None: the one asked for).
 # Wide chips catch a large offset. Later passes cut their chips through the last fit, so little is left.
 _PASSES = ((256, 5, 0), (128, 8, 1), (64, 16, None), (64, 16, None))
 _SMALLEST_CHIP = 24
@@ -63,9 +63,8 @@ def find_tie_points(image: Gray, reference: Gray, order: int, run: Run) -> tuple
     warp = Polynomial.fit(square, square, 1)
     for width, across, degree in _PASSES:
         width = min(width, side // 3 if degree is None else side * 2 // 3)
-        lefts, tops = (
-            np.unique(np.linspace(a, b - width, across).astype(int)) for a, b in zip(low, high, strict=True)
-        )
+        counts = np.minimum(across, 4 * (high - low - width) // width + 1).astype(int)
+        lefts, tops = map(np.linspace, low, high - width, counts)
         chips = [Window(int(left), int(top), width, width) for top in tops for left in lefts]
         found = run_tasks(partial(_match, image, reference, finer, warp), chips, run, label="Matching")
         true, shown = np.reshape([pair for pair in found if pair is not None], (-1, 2, 2)).transpose(1, 0, 2)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from landloom.errors import InputError
 
-_BLOCK = 1024
+_BLOCK = 512
 # With this many pixels for each feature, a class's own covariance is taken as it is.
 AMPLE = 5
 _RIDGE = 1e-6
@@ -85,7 +85,8 @@ class Gaussians:
     def scores(self, planes: NDArray[np.float32]) -> NDArray[np.float32]:
         """Give log probabilities up to a constant, from (features, pixels) to (classes, pixels)."""
         result = np.empty((len(self.constant), planes.shape[1]), np.float32)
-        _score(np.ascontiguousarray(planes), self.centre, self.whitening, self.shift, self.constant, result)
+        padded = np.pad(self.whitening, [(0, 0), (0, 0), (0, -self.feature_count % 3)])
+        _score(np.ascontiguousarray(planes), self.centre, padded, self.shift, self.constant, result)
         return result
 
     def predict_planes(self, planes: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -123,8 +124,8 @@ def _score(
     constant: NDArray[np.float32],
     result: NDArray[np.float32],
 ) -> None:
-    """Work on a block of pixels at a time, with pixels innermost, so that every loop vectorises."""
-    x = np.empty((len(centre), _BLOCK), np.float32)
+    """Work on a block of pixels and three features at a time, with pixels innermost, which vectorises."""
+    x = np.zeros((whitening.shape[2], _BLOCK), np.float32)
     z = np.empty(_BLOCK, np.float32)
     for start in range(0, planes.shape[1], _BLOCK):
         first, count = np.uint64(start), np.uint64(min(_BLOCK, planes.shape[1] - start))
@@ -133,13 +134,19 @@ def _score(
             for p in range(count):
                 x[i, p] = planes[i, first + p] - middle
         for k in range(len(constant)):
-            result[k, start : start + _BLOCK] = constant[k]
+            own = constant[k]
+            for p in range(count):
+                result[k, first + p] = own
             for i in range(len(centre)):
-                z[:] = shift[k, i]
-                for j in range(i):
-                    weight = whitening[k, i, j]
-                    for p in range(count):
-                        z[p] += weight * x[j, p]
-                weight = whitening[k, i, i]
+                base = shift[k, i]
                 for p in range(count):
-                    result[k, first + p] -= (z[p] + weight * x[i, p]) ** 2
+                    z[p] = base
+                for j in range(0, i + 1, 3):
+                    a, b, c = whitening[k, i, j], whitening[k, i, j + 1], whitening[k, i, j + 2]
+                    if j + 3 <= i:
+                        for p in range(count):
+                            z[p] += a * x[j, p] + b * x[j + 1, p] + c * x[j + 2, p]
+                    else:
+                        for p in range(count):
+                            total = z[p] + a * x[j, p] + b * x[j + 1, p] + c * x[j + 2, p]
+                            result[k, first + p] -= total * total

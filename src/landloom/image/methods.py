@@ -52,8 +52,14 @@ class FeatureSets:
         major = [name for name in _MAJOR_BANDS if name in bands] or spaced
         varied = [name for name in ("ndvi", *_CONTEXT_BANDS) if name in bands | indices] or spaced
         gray = "nir" if "nir" in bands else spaced[0]
-        context = [f"smooth({name}, {width})" for name in (*major, *indices) for width in (3, 7, 31, 63)]
-        context += [f"roughness({name}, {width})" for name in varied for width in (3, 7, 31, 63)]
+        # Where reflectance is near zero a ratio can be huge, and would swamp a mean around it.
+        tamed = {name: f"max(min({name}, 1), -1)" for name in indices}
+        context = [
+            f"{measure}({tamed.get(name, name)}, {width})"
+            for measure, names in (("smooth", [*major, *indices]), ("roughness", varied))
+            for name in names
+            for width in (3, 7, 31, 63)
+        ]
         return cls(
             bands,
             indices,

@@ -38,7 +38,7 @@ _COLUMNS = {
 
 @dataclass(frozen=True)
 class Registration:
-    """A scene, the grid to put it on, the polynomial from that grid's x and y to its pixels, and the evidence."""
+    """A scene, the grid to put it on, the polynomial from x and y to its pixels, and the tie points."""
 
     scene: Scene
     grid: Grid

@@ -35,7 +35,8 @@ CONTEXT_WIDTHS = (3, 7, 15, 31, 63)
 TEXTURE_LEVELS = 32
 TEXTURE_PERCENTILES = (0.1, 99.9)
 MAX_CHARACTERS = 200_000
-MAX_SIZE = 2_000
+MAX_STEPS = 5_000
+MAX_NESTING = 100
 MAX_HALO = 128
 
 _OPERATORS: dict[type, str] = {ast.Add: "add", ast.Sub: "subtract", ast.Mult: "multiply", ast.Div: "divide"}
@@ -47,20 +48,24 @@ _WINDOWED = ("smooth", "spread", "roughness", *MEASURES)
 class Term:
     """One step of a feature: an operation, the terms that it acts on, and its own constant."""
 
-    op: str
-    args: tuple["Term", ...] = ()
-    value: Any = None
+    op: str = field(compare=False)
+    args: tuple["Term", ...] = field(default=(), compare=False)
+    value: Any = field(default=None, compare=False)
+    # The whole term written out. Comparing this spares walking the steps at every look-up.
+    key: str = field(init=False)
 
     def __post_init__(self) -> None:
-        if self.size > MAX_SIZE or self.halo > MAX_HALO:
+        object.__setattr__(self, "key", f"{self.op}:{self.value}({','.join(a.key for a in self.args)})")
+        if self.key.count("(") > MAX_STEPS or self.depth > MAX_NESTING or self.halo > MAX_HALO:
             raise InputError(
-                f"A feature is past the limit of {MAX_SIZE:,} steps, or looks over {MAX_HALO} pixels away."
+                f"A feature is past the limit of {MAX_STEPS:,} steps, {MAX_NESTING} levels, or "
+                f"{MAX_HALO} pixels of reach."
             )
 
     @cached_property
-    def size(self) -> int:
-        """The number of steps, written out in full."""
-        return 1 + sum(arg.size for arg in self.args)
+    def depth(self) -> int:
+        """The longest chain of steps."""
+        return 1 + max((arg.depth for arg in self.args), default=0)
 
     @cached_property
     def halo(self) -> int:
@@ -213,7 +218,9 @@ class Vocabulary:
 
         unit = "nir" if name in SPECTRUM and "nir" in self.scene.bands else name
         bright = Term("subtract", (percentile(Term("band", value=unit), 99), dark(unit)))
-        return Term("divide", (Term("subtract", (Term("band", value=name), dark(name))), bright))
+        above = Term("subtract", (Term("band", value=name), dark(name)))
+        # The floor keeps ratios of the very darkest pixels within their usual range.
+        return Term("maximum", (Term("divide", (above, bright)), number(0.001)))
 
     def _called(self, name: str, arguments: list[ast.expr], text: str) -> Term:
         if name in _PLAIN and len(arguments) == _PLAIN[name][1]:

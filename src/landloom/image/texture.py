@@ -86,7 +86,7 @@ def _add_direction(
         _take_row(first[row], second[row], levels, closeness, cells, row % tall, terms[row % tall], columns)
         if row >= tall - 1:
             _sum_across(columns, wide, sums)
-            _slide_counts(cells, wide, counts, increments, packed)
+            _slide_counts(cells, columns[0], wide, counts, increments, packed)
             _add_measures(sums, packed, logs, result, row - tall + 1)
 
 
@@ -134,6 +134,7 @@ def _sum_across(columns: NDArray[np.int32], wide: int, sums: NDArray[np.int32]) 
 @njit(cache=True, nogil=True)
 def _slide_counts(
     cells: NDArray[np.uint32],
+    valid: NDArray[np.int32],
     wide: int,
     counts: NDArray[np.uint32],
     increments: NDArray[np.int64],
@@ -142,7 +143,7 @@ def _slide_counts(
     """Move the window along a row, counting the column that enters and uncounting the one that leaves."""
     total, one = 0, np.uint32(1)
     for x in range(len(cells) + wide - 1):
-        if x < len(cells):
+        if x < len(cells) and valid[x]:
             for i in range(cells.shape[1]):
                 cell = cells[x, i]
                 count = counts[cell]
@@ -152,7 +153,7 @@ def _slide_counts(
             leaving = np.uint64(x - wide + 1)
             if x < len(cells):
                 packed[leaving] = total
-            for i in range(cells.shape[1]):
+            for i in range(cells.shape[1] if valid[leaving] else 0):
                 cell = cells[leaving, i]
                 count = counts[cell] - one
                 counts[cell] = count

@@ -105,6 +105,11 @@ class Trials:
         """Give the number of sites that are wrong, in fractions."""
         return float(self.weights @ (held_out.argmax(axis=1) != self.examples.labels))
 
+    def prefers(self, richer: Method, plainer: Method, mended: float) -> bool:
+        """Whether more features mend this share of the errors, and at least one site in a hundred."""
+        before, after = (self.error(self.held_out(method)) for method in (plainer, richer))
+        return bool(before - after > max(mended * before, 0.01 * self.weights.sum()))
+
     def of_truth(self, held_out: Probabilities) -> NDArray[np.float64]:
         """Give the probability of each example's own class."""
         return held_out[np.arange(len(held_out)), self.examples.labels] + _FLOOR
@@ -117,9 +122,12 @@ def blend_methods(trials: Trials, sets: FeatureSets) -> tuple[list[Member], Prob
     # whatever is richer than the bands then learns the polygons rather than the class.
     scattered = examples.site_count >= min(MANY_SITES, len(examples) / 2)
     plain = sets if scattered else replace(sets, indices={})
-    if sets.terrain and not _terrain_helps(trials, plain):
-        sets, plain = replace(sets, terrain={}), replace(plain, terrain={})
-    methods = [make_method("extra_trees", plain)]
+    raised, flat = (make_method("extra_trees", replace(plain, terrain=t)) for t in (sets.terrain, {}))
+    # Unless it clearly helps, height only says where the sites are.
+    if trials.prefers(raised, flat, mended=0.1):
+        methods = [raised]
+    else:
+        methods, sets = [flat], replace(sets, terrain={})
     held_out = [trials.held_out(methods[0])]
 
     temperature = 1
@@ -147,12 +155,6 @@ def blend_methods(trials: Trials, sets: FeatureSets) -> tuple[list[Member], Prob
                 member = replace(member, predictor=member.predictor.tempered(temperature))
             members.append(member)
     return members, np.tensordot(shares, held_out, 1)
-
-
-def _terrain_helps(trials: Trials, sets: FeatureSets) -> bool:
-    """Whether terrain mends a tenth of the errors. Short of that, height only says where the sites are."""
-    bare, raised = (make_method("extra_trees", replace(sets, terrain=t)) for t in ({}, sets.terrain))
-    return trials.error(trials.held_out(raised)) < 0.9 * trials.error(trials.held_out(bare))
 
 
 def _temper(probabilities: Probabilities, temperature: float) -> Probabilities:

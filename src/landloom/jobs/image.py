@@ -24,6 +24,7 @@ from landloom.files.geotiff import (
 )
 from landloom.files.output import atomic, atomic_folder, check_outputs
 from landloom.image.classifier import Classifier, stored_classifier
+from landloom.image.colours import cover_legend
 from landloom.image.extent import Extent, choose_extent
 from landloom.image.features import no_data
 from landloom.image.options import ClassifyOptions
@@ -79,17 +80,15 @@ def classify_image(
 
         lesson = learn(scene, options, given.names if given else [], run, summary, compare=options.compare)
         classifier = lesson.classifier
-    legend = _choose_legend(classifier, given, options, summary)
+    legend = _choose_legend(classifier, given, summary)
 
+    # The small files wait in a draft folder until the long work has succeeded.
     with atomic_folder(path.parent) as draft:
-        drafts = {key: draft / extra.name for key, extra in extras.items()}
-        pixels = _write_map(
-            draft / path.name, drafts.get("confidence"), classifier, extent, legend, least, run, summary
-        )
         if lesson is not None:
-            _write_lesson(lesson, drafts, legend, summary)
-        if options.save_model is not None:
-            classifier.save(options.save_model)
+            _write_lesson(lesson, {key: draft / extra.name for key, extra in extras.items()}, legend, summary)
+        pixels = _write_map(path, extras.get("confidence"), classifier, extent, legend, least, run, summary)
+    if options.save_model is not None:
+        classifier.save(options.save_model)
     summary.figures["area_ha"] = {name: count * pixel_ha for name, count in pixels.items()}
     summary.figures["nodata_pixels"] = extent.grid.width * extent.grid.height - sum(pixels.values())
     return ClassRaster(path, legend, summary, outputs)
@@ -109,19 +108,10 @@ def _extra_paths(path: Path, options: ClassifyOptions) -> dict[str, Path]:
     return {key: path.with_name(path.stem + ending) for key, ending in endings.items() if ending}
 
 
-def _choose_legend(
-    classifier: Classifier, given: Legend | None, options: ClassifyOptions, summary: Summary
-) -> Legend:
+def _choose_legend(classifier: Classifier, given: Legend | None, summary: Summary) -> Legend:
     model = classifier.model
     if given is None:
-        colours = model.colours if isinstance(model, Rules) else {}
-        classes = Legend.from_names(model.names).classes
-        own = {
-            name: {**classes[name].model_dump(), "colour": colour}
-            for name, colour in colours.items()
-            if colour
-        }
-        return Legend.parse({"classes": classes | own})
+        return cover_legend(model.colours if isinstance(model, Rules) else dict.fromkeys(model.names, ""))
     keys = set(map(label_key, given.names))
     others = [name for name in model.names if label_key(name) not in keys]
     if len(others) == len(model.names):
@@ -174,7 +164,7 @@ def _write_map(
         if least > 1:
             from landloom.image.sieve import sieve
 
-            folder = stack.enter_context(tempfile.TemporaryDirectory(dir=path.parent))
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix=".landloom-", dir=path.parent))
             tiles = sieve(tiles, extent.grid, least, Path(folder), run)
         classes = {code: RasterClass(name, legend.colours[name]) for name, code in codes.items()}
         write_classes(

@@ -12,7 +12,7 @@ from rasterio.windows import Window
 
 from landloom.errors import InputError, listed
 from landloom.files.geotiff import create_raster, geotiff_path, write_raster
-from landloom.files.output import atomic_folder, check_outputs
+from landloom.files.output import check_outputs
 from landloom.image.extent import choose_extent
 from landloom.image.features import Features
 from landloom.image.options import IndexOptions, RegisterOptions, SceneOptions, TextureOptions
@@ -35,7 +35,7 @@ class WrittenRaster:
 def image_indices(image: Any, output: str | Path | None = None, **settings: Any) -> WrittenRaster:
     """Write spectral indices, or any other features, as bands of 32-bit floats.
 
-    `image` and `output` are as for `classify_image`; `settings` are the fields of `IndexOptions` and `Run`.
+    `image` and `output` are as for `classify_image`; `settings` are those of `IndexOptions` and `Run`.
     """
     options, run = split_settings(IndexOptions, settings)
     path, summary = geotiff_path(output), Summary("indices")
@@ -53,7 +53,7 @@ def image_indices(image: Any, output: str | Path | None = None, **settings: Any)
 def image_texture(image: Any, output: str | Path | None = None, **settings: Any) -> WrittenRaster:
     """Write one band's GLCM texture measures, as bands of 32-bit floats.
 
-    `image` and `output` are as for `classify_image`; `settings` are the fields of `TextureOptions` and `Run`.
+    `image` and `output` are as for `classify_image`; `settings` are those of `TextureOptions` and `Run`.
     """
     options, run = split_settings(TextureOptions, settings)
     path, summary = geotiff_path(output), Summary("texture")
@@ -79,7 +79,7 @@ def image_texture(image: Any, output: str | Path | None = None, **settings: Any)
 def register_image(image: Any, output: str | Path | None = None, **settings: Any) -> WrittenRaster:
     """Move an image to its true place by a polynomial, and write its tie points to OUT-points.csv.
 
-    `image` and `output` are as for `classify_image`; `settings` are the fields of `RegisterOptions` and `Run`.
+    `image` and `output` are as for `classify_image`; `settings` are those of `RegisterOptions` and `Run`.
     """
     from landloom.files.tables import write_table
     from landloom.image.register import register
@@ -97,15 +97,12 @@ def register_image(image: Any, output: str | Path | None = None, **settings: Any
     dtype, nodata = _storage(scene)
     read = partial(_stored, partial(registration.read, options.resampling), dtype, nodata)
     tags = {"UNITS": "reflectance"} if scene.reflectance else {}
-    with atomic_folder(path.parent) as draft:
-        with create_raster(
-            draft / path.name, extent.grid, list(scene.bands), dtype, nodata, tags=tags
-        ) as dataset:
-            dataset.scales = [band.scale for band in scene.bands.values()]
-            dataset.offsets = [band.offset for band in scene.bands.values()]
-            for window, values in extent.stream(read, nodata, run, "Resampling"):
-                dataset.write(values, window=window)
-        write_table(registration.points, draft / points.name)
+    with create_raster(path, extent.grid, list(scene.bands), dtype, nodata, tags=tags) as dataset:
+        dataset.scales = [band.scale for band in scene.bands.values()]
+        dataset.offsets = [band.offset for band in scene.bands.values()]
+        for window, values in extent.stream(read, nodata, run, "Resampling"):
+            dataset.write(values, window=window)
+    write_table(registration.points, points)
     return WrittenRaster(path, summary, [path, points])
 
 
