@@ -91,17 +91,13 @@ def with_implied(project: Project, kinds: Kinds) -> Project:
         if footprints.path is None:
             sources["buildings"] = footprints.model_copy(update={"path": regions.path})
     extract = extract_of(replace(project, sources=sources))
-    layers = [options.path for name, options in sources.items() if name.startswith("context.")]
+    given = any(osm.is_extract(options.path) for name, options in sources.items() if name not in kinds)
     # The papers know nothing of tags, and their own decisions are to come through.
-    if (
-        extract
-        and regions.tags
-        and project.general.method != "paper"
-        and not any(map(osm.is_extract, layers))
-    ):
-        tags = sources.get(f"context.{TAGS}", ContextOptions())
-        name = f"context.{TAGS}" if tags.path is None else f"context.osm_{TAGS}"
-        sources[name] = (tags if tags.path is None else ContextOptions()).model_copy(update={"path": extract})
+    if extract and regions.tags and not given and project.general.method != "paper":
+        name = f"context.{TAGS}"
+        if name in sources and sources[name].path is not None:
+            name = f"context.osm_{TAGS}"
+        sources[name] = sources.get(name, ContextOptions()).model_copy(update={"path": extract})
     for name, options in sources.items():
         if options.path is None:
             raise InputError(

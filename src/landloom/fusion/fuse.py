@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from landloom.errors import InputError, listed
 from landloom.evidence import Evidence, Study, label_columns
@@ -57,7 +58,9 @@ def fuse(
     elif _learns(lessons, options, paper):
         from landloom.fusion.learned import learn
 
-        outcome = learn(pooling, lessons, options, summary)
+        # Folds run side by side, and the result must not depend on how BLAS would split its sums.
+        with threadpool_limits(1):
+            outcome = learn(pooling, lessons, options, summary)
     else:
         outcome = pooling.outcome()
     if correcting:

@@ -50,10 +50,8 @@ def learn(pooling: Pooling, lessons: Study, options: FusionOptions, summary: Sum
         probabilities = np.zeros_like(pooled.probabilities)
         dropped = useless if silenced <= useless else silenced
         probabilities[np.ix_(learner.rows, learner.classes)] = learner.validate(dropped, silenced)
-        verdict = Verdict(probabilities, pooled.decided_by)
-        return _with_open_classes(
-            verdict, pooling.without(left_out), open_classes, study.legend.names
-        ).probabilities
+        verdict, others = Verdict(probabilities, pooled.decided_by), pooling.without(left_out)
+        return _with_open_classes(verdict, others, open_classes, study.legend.names).probabilities
 
     validation = None
     if len(scorer.rows) and lessons is study:
@@ -68,6 +66,10 @@ def learn(pooling: Pooling, lessons: Study, options: FusionOptions, summary: Sum
         if useless:
             summary.note(
                 f"No clear help came from the features of {listed(sorted(useless))}, so they were left out."
+            )
+        if networks := are_networks(study.regions.to_numpy()).sum():
+            summary.note(
+                f"Regions that are whole networks of streets, and were left to pooling: {networks:,}."
             )
         model = learner.finish(useless, open_classes=open_classes, knows_absence=knows_absence)
         # The known regions keep their labels, so only the others are predicted.
