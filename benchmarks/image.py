@@ -190,9 +190,9 @@ def maxlik(folder: Path) -> None:
         scene,
         f"r.in.gdal --q -k input={scene} output=s; r.in.gdal --q input={folder}/train.tif output=train",
         f"i.group --q {group} input=s.1,s.2,s.3,s.4,s.5,s.6",
-        f"g.region raster=train; i.gensig --q trainingmap=train {group} signaturefile=sig; g.region raster=s.1",
-        f"i.maxlik --q {group} signaturefile=sig output=ml",
-        f"r.out.gdal --q --o -c input=ml output={folder}/grass.tif type=Byte nodata=255 createopt=COMPRESS=DEFLATE",
+        f"g.region raster=train; i.gensig --q trainingmap=train {group} signaturefile=sig",
+        f"g.region raster=s.1; i.maxlik --q {group} signaturefile=sig output=ml",
+        f"r.out.gdal --q --o -c input=ml output={folder}/grass.tif type=Byte createopt=COMPRESS=DEFLATE",
     )
     with rasterio.open(output) as one, rasterio.open(folder / "grass.tif") as other:
         mine = one.read(1)

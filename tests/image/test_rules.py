@@ -120,7 +120,7 @@ def test_percentiles_and_optional_features(scene):
 
 
 def test_reflectance_rules_are_refused_on_unknown_units(tools):
-    with pytest.raises(InputError, match="units of .* are unknown"):
+    with pytest.raises(InputError, match=r"units of .* are unknown"):
         parse_rules(HEAD + "water", tools.scene(tools.raster(PIXELS, ["red", "nir"])))
 
 

@@ -6,6 +6,7 @@ import pytest
 from affine import Affine
 
 from landloom import InputError
+from landloom.jobs.image_tools import image_indices
 
 STEM = "LC08_L2SP_001002_20200101_20200102_02_T1"
 
@@ -122,3 +123,19 @@ def test_real_products_give_plausible_reflectance(data, tools):
     forms = [tools.scene(path) for path in (data / "image/products").glob("LT05*/*_MTL.*")]
     assert len(forms) == 3
     assert all(np.array_equal(everything(form), everything(forms[0]), equal_nan=True) for form in forms)
+
+
+def test_undeclared_fill_is_not_ground(tools):
+    values = np.tile([[[0, 7, 9]]], (3, 1, 1))
+    assert np.isnan(everything(tools.scene(tools.raster(values)))[0, 0]).tolist() == [True, False, False]
+    assert np.isnan(everything(tools.scene(tools.raster(values), nodata=9))[0, 0]).tolist() == [
+        False,
+        False,
+        True,
+    ]
+
+
+def test_threads_share_a_striped_file(tmp_path, tools):
+    values = np.random.default_rng(0).integers(1, 255, (20, 2100), "uint8")
+    path = tools.write(tmp_path / "strips.tif", values, compress="deflate")
+    assert np.array_equal(tools.read(image_indices(path, indices="band1", workers=4)), values)

@@ -70,6 +70,7 @@ class Grid:
         if self.crs.is_geographic:
             # A grid may run past 180 degrees: use the turn of the globe that it lies on.
             centre, _ = self.to_map(self.width / 2, self.height / 2)
+            x = np.asarray(x, np.float64)
             x = x + 360 * np.round((centre - x) / 360)
         return _apply(~self.transform, x, y)
 

@@ -154,8 +154,9 @@ def _unpack(path: Path) -> Path:
                 raise InputError(f"{path} unpacks to over the limit of 16 GiB. Unpack it yourself.")
             name = Path(member.name).name
             if (_is_image(name) or _METADATA.fullmatch(name)) and member.isfile():
+                packed: Any = archive.extractfile(member)
                 with (folder / name).open("wb") as copy:
-                    shutil.copyfileobj(archive.extractfile(member), copy)  # type: ignore[misc]
+                    shutil.copyfileobj(packed, copy)
     return folder
 
 

@@ -3,7 +3,8 @@
 import os
 import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,11 +15,12 @@ from affine import Affine
 from numpy.typing import NDArray
 from rasterio.crs import CRS
 from rasterio.enums import ColorInterp, MaskFlags, Resampling
-from rasterio.env import set_gdal_config
+from rasterio.env import get_gdal_config, set_gdal_config
 from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioIOError
 from rasterio.io import DatasetReaderBase, MemoryFile
 from rasterio.windows import Window
 
+from landloom.compute.tiles import TILE_SIZE
 from landloom.errors import InputError
 from landloom.files.grids import Grid
 from landloom.settings import is_url, name_of
@@ -28,13 +30,18 @@ MAX_BANDS = 512
 MAX_BLOCK_BYTES = 2**30
 # GDAL's own default is a share of the machine's memory, which a streamed scene would fill.
 _CACHE_BYTES = 160 * 2**20
+# Enough for two rows of a Sentinel-2 product's blocks, which are slow to decode.
+_JPEG2000_CACHE_BYTES = 352 * 2**20
 _WARNINGS_LOCK = threading.Lock()  # catch_warnings is not safe across threads
 
 
-class _Handles(threading.local):
-    """Each thread's open dataset. A copy sent to another process starts without one."""
+class _Handles:
+    """A raster's open datasets. A copy sent to another process starts with none."""
 
-    dataset: Any = None
+    def __init__(self) -> None:
+        self.own = threading.local()
+        self.shared: Any = None
+        self.lock = threading.Lock()
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return type(self), ()
@@ -54,6 +61,8 @@ class Raster:
         For each band: its name or "", its role (``red``, ``gray``, ``alpha``...), and so on.
     masked
         Whether a mask or an alpha band marks the valid pixels.
+    wide_blocks
+        Whether the file is stored in strips or blocks that span several tiles.
     """
 
     source: str | NDArray[Any]
@@ -67,6 +76,7 @@ class Raster:
     offsets: tuple[float, ...]
     tags: dict[str, str] = field(default_factory=dict)
     masked: bool = False
+    wide_blocks: bool = False
     _handles: _Handles = field(default_factory=_Handles, repr=False, init=False)
 
     @classmethod
@@ -110,9 +120,19 @@ class Raster:
     @property
     def dataset(self) -> Any:
         """This thread's rasterio dataset, kept open so that tiles share decoded blocks."""
-        if self._handles.dataset is None:
-            self._handles.dataset = _open(str(self.source), self.name)
-        return self._handles.dataset
+        if not hasattr(self._handles.own, "dataset"):
+            self._handles.own.dataset = _open(str(self.source), self.name)
+        return self._handles.own.dataset
+
+    @contextmanager
+    def _reader(self) -> Iterator[Any]:
+        """Yield a dataset. Threads take turns at wide blocks, or each would decode them again."""
+        if not self.wide_blocks:
+            yield self.dataset
+            return
+        with self._handles.lock:
+            self._handles.shared = self._handles.shared or _open(str(self.source), self.name)
+            yield self._handles.shared
 
     def read(
         self,
@@ -155,8 +175,9 @@ class Raster:
             how = {"window": window, "out_shape": result.shape, "resampling": Resampling.nearest}
             indexes = [band + 1 for band in bands]
             try:
-                stored = self.dataset.read(indexes, **how)
-                mask = self.dataset.read_masks(indexes, **how) if self.masked else None
+                with self._reader() as dataset:
+                    stored = dataset.read(indexes, **how)
+                    mask = dataset.read_masks(indexes, **how) if self.masked else None
             except RasterioIOError as error:
                 raise InputError(
                     f"Part of {self.name} cannot be read: the file is cut short or damaged, or "
@@ -194,8 +215,6 @@ def open_raster(source: Any, crs: Any = None, *, located: bool = True) -> Raster
     located
         Whether to refuse a raster that does not say where its pixels are.
     """
-    if "GDAL_CACHEMAX" not in os.environ:
-        set_gdal_config("GDAL_CACHEMAX", _CACHE_BYTES)
     if isinstance(source, Raster):
         return source
     if hasattr(source, "rio"):
@@ -237,6 +256,7 @@ def open_raster(source: Any, crs: Any = None, *, located: bool = True) -> Raster
             offsets=dataset.offsets,
             tags=dataset.tags(),
             masked=MaskFlags.per_dataset in flags and not named_alpha,
+            wide_blocks=dataset.block_shapes[0][1] > TILE_SIZE,
         )
 
 
@@ -253,12 +273,15 @@ def _open(path: str, name: str) -> Any:
     try:
         with _WARNINGS_LOCK, rasterio.Env(**options), warnings.catch_warnings():
             warnings.simplefilter("ignore", NotGeoreferencedWarning)
-            return rasterio.open(path)
+            dataset = rasterio.open(path)
     except RasterioIOError as error:
         reason = str(error).replace(path, name).rstrip(".")
         raise InputError(
             f"{name} cannot be read as a raster ({reason}). Give a GeoTIFF or another format that GDAL reads."
         ) from None
+    if "GDAL_CACHEMAX" not in os.environ and get_gdal_config("GDAL_CACHEMAX") != _JPEG2000_CACHE_BYTES:
+        set_gdal_config("GDAL_CACHEMAX", _JPEG2000_CACHE_BYTES if "JP2" in dataset.driver else _CACHE_BYTES)
+    return dataset
 
 
 def _check(dataset: Any, name: str, located: bool) -> None:

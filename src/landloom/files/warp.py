@@ -91,7 +91,7 @@ def sample(
         found = np.empty((len(values), len(x)), np.float32)
         interpolate(values, x - left, y - top, resampling == "cubic", found)
     if inside.all():
-        return found.reshape(-1, *rows.shape)
+        return np.asarray(found).reshape(-1, *rows.shape)
     result = np.full((len(values), *rows.shape), np.nan, np.float32)
     result[:, inside] = found
     return result

@@ -65,7 +65,8 @@ class Blend:
             total: Any = 0
             for member in self.members:
                 planes = patch.pick(list(member.features.values()), patch.valid)
-                total = total + member.weight * np.nan_to_num(member.predictor.predict_planes(planes))
+                found: NDArray[Any] = member.predictor.predict_planes(planes)
+                total = total + member.weight * np.nan_to_num(found)
             for plane, values in zip(result, total / total.sum(axis=0), strict=True):
                 plane[patch.valid] = values
         return result
@@ -122,7 +123,7 @@ class Classifier:
         best = scores.max(axis=0)
         # Several times quicker than argmax along this axis. NaN equals nothing, and so gets rank 0.
         ranks = np.arange(len(scores), 0, -1, dtype=np.uint8)[:, None, None]
-        labels = codes[::-1].take(((scores == best).view(np.uint8) * ranks).max(axis=0))
+        labels: NDArray[np.uint8] = codes[::-1].take(((scores == best).view(np.uint8) * ranks).max(axis=0))
         if not confidence:
             return labels[None]
         return np.stack(

@@ -33,6 +33,8 @@ class SceneOptions(SourceOptions):
     """For a stack that does not say so: reflectance is the stored value times this, plus the offset."""
     offset: float | None = Field(None, allow_inf_nan=False)
     """See the scale."""
+    nodata: float | None = None
+    """A stored value that means no data, in a stack that does not say so."""
     mask: Input | None = None
     """A raster of cloud: Fmask, QA_PIXEL or SCL if it is so named, else anything but 0."""
     keep_clouds: bool = False

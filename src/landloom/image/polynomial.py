@@ -34,7 +34,7 @@ class Polynomial:
         """Fit to points of shape (n, 2) by least squares."""
         centre, scale = source.mean(axis=0), float(source.std(axis=0).max()) or 1.0
         design = _design((source - centre) / scale, order)
-        return cls(order, centre, scale, np.linalg.lstsq(design, target, rcond=None)[0])
+        return cls(order, centre, scale, np.linalg.lstsq(design, target, rcond=None)[0].astype(np.float64))
 
     def __call__(self, x: Points, y: Points) -> Coordinates:
         """Carry coordinates, whose shapes need only broadcast."""

@@ -121,7 +121,8 @@ def _read_points(
     options: RegisterOptions, scene: Scene, reference: Scene | None
 ) -> tuple[CRS, Points, Points]:
     """Give the CRS of the user's tie points, their x and y, and their columns and rows."""
-    source, name = options.points, name_of(options.points, "The tie points")
+    source: Any = options.points
+    name = name_of(source, "The tie points")
     crs: Any = options.crs or (reference or scene).grid.crs
     from_qgis = isinstance(source, Path) and source.suffix == ".points" and source.is_file()
     if from_qgis:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import groupby, product
 from pathlib import Path
 from typing import Any
 
@@ -108,8 +108,8 @@ def open_scene(
     """Open a product, a stack, or a list of rasters that make one."""
     if isinstance(source, list | tuple) and len(source) == 1:
         source = source[0]
-    if (product := read_product(source)) is not None:
-        scene = _from_product(product, name_of(source), options, summary)
+    if (found := read_product(source)) is not None:
+        scene = _from_product(found, name_of(source), options, summary)
     else:
         sources = source if isinstance(source, list | tuple) else [source]
         rasters = [open_raster(part, options.crs, located=located) for part in sources]
@@ -192,13 +192,29 @@ def _from_stack(rasters: list[Raster], options: SceneOptions, summary: Summary) 
         if band in QUALITY:
             quality.append(Quality(raster, (index,), band))
         elif text != "-":
-            bands[band] = Band(raster, index, raster.scales[index], raster.offsets[index])
+            bands[band] = Band(raster, index, raster.scales[index], raster.offsets[index], options.nodata)
+    if options.nodata is None and _has_black_corner(list(bands.values())):
+        summary.note(f"{name} declares no nodata, but has a corner of zeros: 0 was taken for nodata.")
+        bands = {key: replace(band, fill=0) for key, band in bands.items()}
     grid = max((raster.grid for raster in rasters), key=lambda grid: grid.width)
     scene = _with_units(Scene(name, grid, bands, False, tuple(quality)), options, summary)
     for raster in rasters:
         if raster.grid is not grid:
             require_meeting(scene, raster.grid, raster.name)
     return scene
+
+
+def _has_black_corner(bands: list[Band]) -> bool:
+    """Whether a multispectral stack has the undeclared fill that surrounds a tilted scene."""
+    if len(bands) < 3 or any(band.raster.nodata[band.index] is not None for band in bands):
+        return False
+
+    def is_zero(band: Band, right: int, bottom: int) -> bool:
+        grid = band.raster.grid
+        corner = Window(right * (grid.width - 1), bottom * (grid.height - 1), 1, 1)
+        return bool(band.raster.read(corner, [band.index]) == 0)
+
+    return any(all(is_zero(band, *corner) for band in bands) for corner in product((0, 1), repeat=2))
 
 
 def _without_alpha(raster: Raster) -> Raster:
@@ -242,4 +258,4 @@ def _some_values(band: Band) -> NDArray[np.float32]:
     values = np.hstack(
         [band.raster.read(Window(0, row, grid.width, 1), [band.index]).ravel() for row in rows]
     )
-    return values[np.isfinite(values) & (values != 0)]
+    return np.asarray(values[np.isfinite(values) & (values != 0)])

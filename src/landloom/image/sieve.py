@@ -57,7 +57,7 @@ def sieve(
 
 
 def _read(raster: Raster, window: Window) -> Codes:
-    return np.fmin(raster.read(window)[0], CLASS_NODATA).astype(np.uint8)
+    return np.asarray(np.fmin(raster.read(window)[0], CLASS_NODATA), np.uint8)
 
 
 def _sieve_tile(

@@ -160,7 +160,7 @@ class Vocabulary:
 
     def available(self, texts: Iterable[str]) -> dict[str, Term]:
         """Keep those of some features that this scene can supply."""
-        found = {}
+        found: dict[str, Term] = {}
         for text in texts:
             try:
                 found |= self.features(text)

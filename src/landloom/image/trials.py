@@ -169,4 +169,4 @@ def _mixture_weights(truth: NDArray[np.float64], weights: NDArray[np.float64]) -
         credit = shares * (truth @ (weights / (shares @ truth))) + _PRIOR_SITES
         shares = credit / credit.sum()
     shares[shares < _LEAST_WEIGHT] = 0
-    return shares / shares.sum()
+    return np.asarray(shares / shares.sum())

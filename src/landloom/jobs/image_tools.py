@@ -46,6 +46,11 @@ def image_indices(image: Any, output: str | Path | None = None, **settings: Any)
     else:
         # With none to be had, asking for NDVI names the band that is missing.
         terms = vocabulary.available([*INDICES, "elevation", "slope"]) or vocabulary.features("ndvi")
+    if not vocabulary.scene.reflectance:
+        summary.note(
+            f"The units of {vocabulary.scene.name} are unknown, so indices are of its stored values. An "
+            "offset would bias them: give any with --scale and --offset."
+        )
     features = Features.prepare(vocabulary.scene, terms.values(), run)
     return _write_features(path, features, list(terms), options, run, summary)
 
