@@ -77,7 +77,7 @@ def accuracy(arguments: argparse.Namespace) -> None:
             [scores(shapes, truth, model=model, known=k) for k in draws], 0
         )
         results["paper", path.stem] = scores(shapes, truth, method="paper")
-        results["paper, no field", path.stem] = scores(shapes, truth, method="paper", field=False)
+        results["paper, no field", path.stem] = scores(shapes, truth, method="paper", no_field=True)
     for method, table in pd.DataFrame(results).T.groupby(level=0, sort=False):
         header(method, "macro-F1", "accuracy", "all residential", "calibration error")
         for (_, name), values in table.iterrows():
@@ -171,7 +171,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["skeleton", "speed"], help=", ".join(parts))
     parser.add_argument("--folds", type=Path, help="the folder that training/buildings.py --folds wrote")
-    parser.add_argument("--draws", type=int, default=3, help="draws of known blocks for each place")
+    parser.add_argument("--draws", type=int, default=2, help="draws of known blocks for each place")
     arguments = parser.parse_args()
     if {"accuracy", "context"} & set(arguments.parts) and arguments.folds is None:
         parser.error("accuracy and context need --folds")

@@ -155,7 +155,7 @@ def test_the_papers_field_corrects_an_odd_house(layer):
         for y in range(0, 100, 20)
     ]
     local, whole = (
-        label_buildings(layer(houses), method="paper", field=f).table["label"] for f in (False, True)
+        label_buildings(layer(houses), method="paper", no_field=f).table["label"] for f in (True, False)
     )
     assert local[12] == "commercial" and set(whole) == {"residential"}
 

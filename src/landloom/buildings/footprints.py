@@ -102,7 +102,7 @@ def read_labels(
     footprints: Footprints, options: BuildingOptions, classes: list[str], summary: Summary
 ) -> Known:
     """Gather the user's known labels and, where those leave room, an extract's use tags."""
-    rows = footprints.rows.reset_index(drop=True) if options.known is None else footprints.rows
+    rows = footprints.rows
     labels = read_known(rows, options.known, id=options.id, summary=summary, names=classes)
     if options.known is not None and labels.isna().all():
         raise InputError(f"The known labels ({name_of(options.known, 'in memory')}) label no footprint.")

@@ -48,8 +48,7 @@ def read_hints(source: Any, footprints: gpd.GeoSeries, crs: str | None, summary:
         layer, kinds = _from_extract(source)
         summary.credit(osm.CREDIT)
     else:
-        layer = read_vector(source, crs=crs)
-        kinds = _from_columns(layer, Path(name).stem if isinstance(source, Path) else "")
+        layer, kinds = _from_layers(source, crs)
     if kinds.isna().all():
         raise InputError(
             f"Nothing in {name} speaks of a building's use. Give streets, or places with a column of "
@@ -71,8 +70,21 @@ def _from_extract(path: Path) -> tuple[gpd.GeoDataFrame, pd.Series]:
     return layer, kinds
 
 
-def _from_columns(layer: gpd.GeoDataFrame, file_name: str) -> pd.Series:
-    """Read each row's kind from the text column that explains most rows, else from the file's name."""
+def _from_layers(source: Any, crs: str | None) -> tuple[gpd.GeoDataFrame, pd.Series]:
+    """Read a layer, or all those of a GeoPackage, since `--layer` is the footprints'."""
+    names: list[str | None] = [None]
+    if isinstance(source, Path) and source.suffix.lower() == ".gpkg" and source.is_file():
+        names = gpd.list_layers(source).dropna()["name"].tolist() or names
+    layers = [read_vector(source, layer=name, crs=crs) for name in names]
+    file_name = source.stem if isinstance(source, Path) else ""
+    kinds = [_from_columns(layer, name or file_name) for layer, name in zip(layers, names, strict=True)]
+    shapes = pd.concat([layer.geometry.to_crs(layers[0].crs) for layer in layers], ignore_index=True)
+    return gpd.GeoDataFrame(geometry=shapes), pd.concat(kinds, ignore_index=True)
+
+
+def _from_columns(layer: gpd.GeoDataFrame, layer_name: str) -> pd.Series:
+    """Read each row's kind from the text column that explains most rows, else from the layer's name."""
+    layer = layer.reset_index(drop=True)
     texts = layer.select_dtypes(["str", "object", "category"]).astype("str")
     # A street's or a district's name is no class, but a place's may be all there is.
     named = [column for column in texts if "name" in str(column).lower()]
@@ -85,7 +97,7 @@ def _from_columns(layer: gpd.GeoDataFrame, file_name: str) -> pd.Series:
         if kinds[~is_line].notna().any():
             break
     else:
-        kinds[:] = _kind("", file_name)
+        kinds[:] = _kind("", layer_name)
 
     # Streets that come with no classes are taken to be the ones that matter.
     main, graded = pd.Series(False, index=layer.index), False

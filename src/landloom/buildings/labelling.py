@@ -118,7 +118,7 @@ class Labeller:
         self.summary.method = "Effective width and branching degree (Huang, Kieler & Sester 2013)"
         energy = paper.local_energy(measures, known, self.classes)
         energy = softmax(np.log(energy) + _in_classes(hints, self.classes))
-        if not self.options.field:
+        if self.options.no_field:
             return energy
         self.summary.method += ", in a Markov random field"
         return paper.search(energy, neighbours, known, self.classes, self.run.seed)
@@ -130,7 +130,7 @@ class Labeller:
         self.summary.credit(CREDIT)
         features, general, local = describe(measures, neighbours), self.model.general, self.model.local
         self.model.require_features(features)
-        links = field_links(measures, neighbours) * self.options.field
+        links = field_links(measures, neighbours) * (0 if self.options.no_field else 1)
         scores = general.scores(general.opinions(features, self.run), links) + hints
         if self._learns() and (known >= 0).any():
             commonest = softmax(scores).sum(axis=0).argmax()
@@ -141,7 +141,7 @@ class Labeller:
                 Model(general, local).save(self.options.save_model)
         elif local is not None:
             scores = local.scores(scores, features, self.run)
-        if self.options.field and (known >= 0).any():
+        if not self.options.no_field and (known >= 0).any():
             scores = _heed_known(scores, links, known)
         return settle_close_calls(softmax(scores), (local or general).shares)
 

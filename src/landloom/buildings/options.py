@@ -22,8 +22,8 @@ class BuildingOptions(SourceOptions):
     """Streets, places or land uses that say something of the buildings beside them."""
     method: Literal["auto", "paper"] = "auto"
     """`paper` is Huang, Kieler & Sester's: two measures, class centroids and a random field."""
-    field: bool = True
-    """Let neighbours' labels bear on one another."""
+    no_field: bool = False
+    """Leave out the random field, by which neighbours' labels bear on one another."""
     max_gap: float = Field(100.0, gt=0, le=1000)
     """Buildings further apart than this many metres are not neighbours."""
     model: Input | None = None

@@ -36,12 +36,13 @@ def local_energy(measures: pd.DataFrame, known: Indices, classes: list[str]) -> 
     Known labels move the centroids toward the city's own, and give those of the user's own classes.
     """
     points = np.nan_to_num(measures[MEASURES].to_numpy())
-    distances = np.empty((len(points), len(classes)))
+    distances = np.full((len(points), len(classes)), 1e9)
     for code, name in enumerate(classes):
         examples = points[known == code]
         if name in CLASSES:
             examples = np.vstack([examples, np.tile(CENTROIDS[CLASSES.index(name)], (_GENERAL_SAY, 1))])
-        distances[:, code] = np.hypot(*((points - examples.mean(axis=0)) / SPREAD).T)
+        if len(examples):
+            distances[:, code] = np.hypot(*((points - examples.mean(axis=0)) / SPREAD).T)
     closeness = 1 / np.maximum(distances, 1e-9)
     return np.asarray(closeness / closeness.sum(axis=1, keepdims=True))
 

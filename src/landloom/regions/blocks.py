@@ -118,9 +118,9 @@ def _barriers(lines: gpd.GeoDataFrame, water: Shapes) -> Shapes:
     return np.concatenate([barriers, shapely.boundary(water)])
 
 
-def _is_sliver(shapes: Shapes) -> NDArray[np.bool_]:
+def _is_sliver(shapes: Shapes, width: float = _MIN_WIDTH) -> NDArray[np.bool_]:
     area = shapely.area(shapes)
-    return np.asarray((area < _MIN_AREA) | (2 * area < _MIN_WIDTH * shapely.length(shapes)))
+    return np.asarray((area < _MIN_AREA) | (2 * area < width * shapely.length(shapes)))
 
 
 class _Divider:
@@ -140,7 +140,8 @@ class _Divider:
         faces = shapely.get_parts(shapely.polygonize([network]))
         shapely.prepare(ground)
         faces = faces[shapely.contains(ground, shapely.point_on_surface(faces))]
-        slivers = _is_sliver(faces)
+        # The verge between a street and a mapped land use is as wide as half a street and more.
+        slivers = _is_sliver(faces, _MIN_WIDTH if spare_built else 2 * _MIN_WIDTH)
         if spare_built:
             slivers[slivers] = ~self._built(faces[slivers])
         return np.array([ground]) if slivers.all() else _absorb(faces, slivers)
