@@ -15,7 +15,7 @@ import pandas as pd
 import torch
 from PIL import Image
 from sklearn.svm import LinearSVC
-from transformers import ResNetModel, SiglipVisionModel
+from transformers import ResNetModel, SiglipVisionModel, logging
 
 from landloom import load_legend
 from landloom.photos.checkpoints import DEFAULT
@@ -58,6 +58,7 @@ def recipe(folder: Path, output: str, most: str | None = None) -> None:
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
+    logging.set_verbosity_error()
     job, path, *rest = sys.argv[1:]
     if job == "map":
         recipe(Path(path), *rest)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     PlainSerializer,
@@ -54,6 +55,24 @@ if TYPE_CHECKING:
     Input = Any
 else:
     Input = Annotated[str, PlainValidator(_resolve), PlainSerializer(_relate)]
+
+
+def _as_pairs(value: Any) -> tuple[str, ...]:
+    if isinstance(value, Mapping):
+        return tuple(f"{name}={item}" for name, item in value.items())
+    pairs = (value,) if isinstance(value, str) else tuple(value)
+    if not all("=" in pair for pair in pairs):
+        raise ValueError("write each as NAME=VALUE")
+    return pairs
+
+
+# A repeatable NAME=VALUE flag, which is a dict in Python.
+Pairs = Annotated[tuple[str, ...], BeforeValidator(_as_pairs)]
+
+
+def from_pairs(pairs: tuple[str, ...]) -> dict[str, str]:
+    """Split each NAME=VALUE."""
+    return {name.strip(): value.strip() for name, _, value in (pair.partition("=") for pair in pairs)}
 
 
 class Settings(BaseModel):

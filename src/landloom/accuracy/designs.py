@@ -11,7 +11,7 @@ import pandas as pd
 
 from landloom.accuracy import sampling
 from landloom.accuracy.estimates import M2_PER_HA, Z95, Expansion, expand
-from landloom.accuracy.options import SampleOptions, from_pairs
+from landloom.accuracy.options import SampleOptions
 from landloom.accuracy.pixels import PixelMap
 from landloom.accuracy.reference import Pairing, Reference
 from landloom.accuracy.rows import RowMap
@@ -19,6 +19,7 @@ from landloom.errors import InputError, listed
 from landloom.evidence import with_columns
 from landloom.files.labels import as_text, clean_labels
 from landloom.files.tables import require_column, to_numbers
+from landloom.settings import from_pairs
 from landloom.summary import Summary
 
 FORMAT = 1

@@ -1,29 +1,10 @@
 """The options of `assess` and `sample`."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
-from landloom.settings import Settings
-
-
-def _as_pairs(value: Any) -> tuple[str, ...]:
-    if isinstance(value, Mapping):
-        return tuple(f"{name}={item}" for name, item in value.items())
-    pairs = (value,) if isinstance(value, str) else tuple(value)
-    if not all("=" in pair for pair in pairs):
-        raise ValueError("write each as NAME=VALUE")
-    return pairs
-
-
-# A repeatable NAME=VALUE flag, which is a dict in Python.
-Pairs = Annotated[tuple[str, ...], BeforeValidator(_as_pairs)]
-
-
-def from_pairs(pairs: tuple[str, ...]) -> dict[str, str]:
-    """Split each NAME=VALUE."""
-    return {name.strip(): value.strip() for name, _, value in (pair.partition("=") for pair in pairs)}
+from landloom.settings import Pairs, Settings
 
 
 class MapOptions(Settings):

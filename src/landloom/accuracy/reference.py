@@ -9,13 +9,14 @@ import geopandas as gpd
 import pandas as pd
 import shapely
 
-from landloom.accuracy.options import AssessOptions, from_pairs
+from landloom.accuracy.options import AssessOptions
 from landloom.crs import require_crs
 from landloom.errors import InputError, listed
 from landloom.files.labels import LABEL_COLUMNS, as_text, clean_labels
 from landloom.files.tables import find_column, require_column
 from landloom.files.vectors import table_shapes
 from landloom.legend import label_key
+from landloom.settings import from_pairs
 
 DESIGNS = ("census", "random", "stratified")
 

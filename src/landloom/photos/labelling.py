@@ -14,7 +14,7 @@ from landloom.photos.testimony import Array, softmax
 CHUNK = 4000  # photos that are compared with each other, and in memory at once
 LOOKALIKES, PHOTOS_PER_LOOKALIKE, LEAST_LIKENESS = 20, 25, 0.2
 OWN_SAY, LOOKALIKES_SAY = 0.7, 1.0
-SURE_OF_SETTING = 0.8
+SURE_OF_SETTING = 0.55
 
 
 def label_all(photos: pd.DataFrame, classifier: Classifier, embedder: Embedder) -> pd.DataFrame:

@@ -37,6 +37,7 @@ SETTINGS: dict[Any, Any] = {
     "svg.fonttype": "none",  # text stays editable
     "svg.hashsalt": "landloom",
     "path.simplify": False,
+    "text.hinting": "none",  # hinting widens text at a low resolution, past what was measured
 }
 
 

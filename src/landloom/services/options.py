@@ -4,9 +4,8 @@ from datetime import date
 
 from pydantic import Field
 
-from landloom.accuracy.options import Pairs
 from landloom.legend import Words
-from landloom.settings import Settings
+from landloom.settings import Pairs, Settings
 
 
 class FetchOptions(Settings):
