@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -92,11 +92,17 @@ class Patch:
         """Compute terms as (terms, rows, columns)."""
         if tuple(terms) == self._band_terms:
             return self._tile.crop(self._bands)
-        return np.stack([self.plane(term) for term in terms])
+        return self.pick(terms, ...)
 
     def pick(self, terms: Sequence[Term], where: Any) -> Plane:
         """Compute terms as (terms, pixels), at a mask or at a pair of arrays of rows and columns."""
-        return np.stack([self.plane(term)[where] for term in terms])
+        result = np.empty((len(terms), *self._tile.crop(self._bands[0])[where].shape), np.float32)
+        for row, term, spent in zip(result, terms, _spent_after(tuple(terms)), strict=True):
+            row[...] = self.plane(term)[where]
+            # Freed at once, a plane's memory serves the next while it is still in the processor's cache.
+            for part in spent:
+                self._done.pop(part, None)
+        return result
 
     def _spread(self, value: Any) -> Plane:
         return np.full(self._bands.shape[1:], value, np.float32) if np.ndim(value) == 0 else value
@@ -132,6 +138,13 @@ class Patch:
                 # Dividing by nothing gives no value, rather than an infinite one.
                 return args[0] / np.where(args[1] == 0, np.float32(np.nan), args[1])
         return getattr(np, term.op)(*args)
+
+
+@lru_cache(maxsize=16)
+def _spent_after(terms: tuple[Term, ...]) -> list[list[Term]]:
+    """List for each term the computed steps that no later one needs."""
+    last = {part: place for place, term in enumerate(terms) for part in term.walk() if part.args}
+    return [[part for part in last if last[part] == place] for place in range(len(terms))]
 
 
 def slope(elevation: Plane, across_m: float, down_m: float) -> Plane:

@@ -24,7 +24,6 @@ from landloom.files.geotiff import (
 )
 from landloom.files.output import atomic, atomic_folder, check_outputs
 from landloom.image.classifier import Classifier, stored_classifier
-from landloom.image.colours import cover_legend
 from landloom.image.extent import Extent, choose_extent
 from landloom.image.features import no_data
 from landloom.image.options import ClassifyOptions
@@ -111,7 +110,9 @@ def _extra_paths(path: Path, options: ClassifyOptions) -> dict[str, Path]:
 def _choose_legend(classifier: Classifier, given: Legend | None, summary: Summary) -> Legend:
     model = classifier.model
     if given is None:
-        return cover_legend(model.colours if isinstance(model, Rules) else dict.fromkeys(model.names, ""))
+        if isinstance(model, Rules) and any(model.colours.values()):
+            return Legend.parse({"classes": {name: {"colour": c} for name, c in model.colours.items()}})
+        return Legend.from_names(model.names)
     keys = set(map(label_key, given.names))
     others = [name for name in model.names if label_key(name) not in keys]
     if len(others) == len(model.names):

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from landloom.files.output import atomic
 from landloom.image.rules import Branch, Leaf, Rules
+from landloom.publish.sheet import house_style
 
 _COLUMN, _ROW = 1.75, 0.42  # inches
 _MOST_DOTS = 6000
@@ -17,7 +18,7 @@ _LINE = "#777777"
 
 def draw_rules(rules: Rules, colours: Mapping[str, str], path: Path) -> None:
     """Write the drawing, in the format that the name ends in."""
-    with rc_context({"text.parse_math": False, "font.size": 8}), atomic(path) as draft:
+    with house_style(), rc_context({"text.parse_math": False, "font.size": 8}), atomic(path) as draft:
         figure = Figure()
         axes = figure.add_axes((0, 0, 1, 1))
         rows, depths = count(), []

@@ -11,6 +11,7 @@ from matplotlib.patheffects import withStroke
 
 from landloom.files.output import atomic
 from landloom.image.signatures import Signatures
+from landloom.publish.sheet import house_style
 
 _MARKERS = "osD^vP*X"
 # With more classes than this, the numbers and the key no longer fit.
@@ -19,7 +20,7 @@ _MOST_LABELLED = 20
 
 def draw_signatures(signatures: Signatures, colours: Mapping[str, str], path: Path) -> None:
     """Write the plot, in the format that the name ends in."""
-    with rc_context({"text.parse_math": False, "font.size": 9}), atomic(path) as draft:
+    with house_style(), rc_context({"text.parse_math": False, "font.size": 9}), atomic(path) as draft:
         figure = Figure(figsize=(13, 5.5), layout="constrained")
         left, right = figure.subplots(1, 2, width_ratios=(3, 2))
         _draw_curves(left, signatures, colours)
