@@ -101,7 +101,11 @@ class Classifier:
 
     def save(self, path: Any) -> None:
         """Write it to one file."""
-        parts = {"scenes": self.scenes, "setting": self.setting, **dict(enumerate(self.heads))}
+        parts: dict[Any, Any] = {
+            "scenes": self.scenes,
+            "setting": self.setting,
+            **dict(enumerate(self.heads)),
+        }
         arrays = {
             f"{name}.{field.name}": getattr(part, field.name)
             for name, part in parts.items()

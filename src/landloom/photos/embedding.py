@@ -36,6 +36,8 @@ class Embedder:
     """An encoder with its cache. Photos that cannot be read are listed, once each, in the summary."""
 
     def __init__(self, encoder: Encoder, run: Run, summary: Summary) -> None:
+        if run.device == "cuda":  # one thread decodes the next batch while another waits on the GPU
+            run = run.model_copy(update={"workers": max(run.threads, 2)})
         self.encoder, self.run, self.summary = encoder, run, summary
         self.cache = EmbeddingCache(f"{encoder.name}-{GRAPH_VERSION}-{encoder.precision}")
         self._digests: dict[str, str] = {}

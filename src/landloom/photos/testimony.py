@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
+Array = NDArray[Any]
 OFF_TOPIC = 0.4  # how often a photo of a region shows something other than its use
 RELEVANT = 0.7  # how often a photo from just anywhere shows one of the legend's classes
 UNMAPPED_APPEAL = 0.3  # how much unmapped ground is photographed, against a typical region
