@@ -102,7 +102,7 @@ def few_labels() -> None:
 def scale() -> None:
     """Copies of Cambridge side by side: a staged input, good for time and memory only."""
     header("regions", "known", "CPU s", "wall s", "MB")
-    for copies in (1, 4):
+    for copies in (1, 5):
         with tempfile.TemporaryDirectory() as folder:
             for file in (PARCELS, FOOTPRINTS, ZONING):
                 layer = gpd.read_file(file).to_crs(26986)

@@ -94,6 +94,13 @@ def test_few_labels_are_no_worse_than_pooling(opinionated, fused, count):
     assert (learned.label == truth).drop(rows).mean() > (pooled.label == truth).drop(rows).mean() - 0.02
 
 
+def test_as_many_labels_of_each_class_do_not_make_the_classes_equally_common(planted, fused):
+    truth, survey = planted(900, noise=0.7)
+    rows = pd.Series(truth).groupby(truth).sample(40, random_state=0).index
+    columns, _ = fused(survey, legend=LEGEND, known=some(truth, rows), fill=True)
+    assert (columns.label.drop(rows) == "a").mean() > 0.55
+
+
 def test_correcting_mistakes_does_not_spoil_the_rest(opinionated, fused):
     truth, buildings = opinionated
     pooled = fused(buildings)[0]

@@ -22,7 +22,13 @@ Indices = NDArray[np.intp]
 LEARNERS, REACHES = slice(0, 2), slice(2, 5)
 FIRST_OPINION = 5
 # Where each kind of weight starts, and how firmly it is held there (the precision of a normal prior).
-LEARNER, NEIGHBOUR, OPINION, BIAS, SHARPNESS = (0.1, 20.0), (0.1, 20.0), (1.0, 30.0), (0.0, 3.0), (1.0, 100.0)
+LEARNER = (0.1, 20.0)
+NEIGHBOUR = (0.1, 20.0)
+OPINION = (1.0, 30.0)
+BIAS = (0.0, 3.0)
+SHARPNESS = (1.0, 100.0)
+POWER = (1.0, 2.0)
+EM_STEPS = 2
 FEW = 10  # labels added to each class's count
 
 
@@ -45,9 +51,28 @@ class Blend:
         factor = _fit((terms @ weights + bias)[..., None], codes, np.array([SHARPNESS]), None)[0]
         return cls(weights * factor, bias * factor)
 
+    def adapted(self, known: Floats, others: Floats, known_share: float) -> "Blend":
+        """Shift the bias from the known regions' mix of classes towards the whole map's.
+
+        Someone who labels five of each class has not said that the classes are equally common. These are
+        the first steps of expectation-maximisation (Saerens et al. 2002); more would drift.
+        """
+        blend, usual = self, self.predict(known).mean(axis=0)
+        for _ in range(EM_STEPS):
+            mix = known_share * usual + (1 - known_share) * blend.predict(others).mean(axis=0)
+            blend = Blend(self.weights, self.bias + np.log((mix + 0.01) / (usual + 0.01)))
+        return blend
+
     def predict(self, terms: Floats) -> Floats:
         """Probabilities, shape (rows, classes)."""
         return softmax(terms @ self.weights + self.bias)
+
+
+def sharpened(probabilities: Floats, rows: Indices, codes: Indices) -> Floats:
+    """Calibrate by the one power that best fits the classes of some rows. No label changes."""
+    logs = np.log(probabilities + 1e-9)
+    power = _fit(logs[rows, :, None], codes, np.array([POWER]), None)[0]
+    return softmax(logs * max(power[0], 0.2))
 
 
 def opinion_terms(opinions: Sequence[Opinion], classes: Indices, count: int) -> Floats:

@@ -28,6 +28,7 @@ METHOD = (
     "known labels close by, with weights and calibration fitted on held-out folds."
 )
 SAVED = "A model that was learned from another run's known regions was applied."
+FEW_LABELS = 100
 WITNESSES = 3  # known regions that it takes to establish something
 
 
@@ -57,9 +58,9 @@ def learn(pooling: Pooling, lessons: Study, options: FusionOptions, summary: Sum
     if len(scorer.rows) and lessons is study:
         validation = scorer.figures(held_out()) | {"pooled": scorer.headline(pooled.probabilities)}
     model = None
-    if validation and _merit(validation) < _merit(validation["pooled"]):
+    if validation and not _beats(validation, validation["pooled"]):
         summary.note("Learning from the known labels did no better than pooling, so the evidence was pooled.")
-        outcome = pooling.outcome()
+        outcome = pooling.outcome(calibrate=True)
     else:
         if validation:
             validation["without"] = {name: scorer.headline(held_out(name)) for name in pooling.sources}
@@ -71,9 +72,9 @@ def learn(pooling: Pooling, lessons: Study, options: FusionOptions, summary: Sum
             summary.note(
                 f"Regions that are whole networks of streets, and were left to pooling: {networks:,}."
             )
-        model = learner.finish(useless, open_classes=open_classes, knows_absence=knows_absence)
         # The known regions keep their labels, so only the others are predicted.
         rows = np.flatnonzero(labelled & study.known.isna().to_numpy())
+        model = learner.finish(useless, rows, open_classes=open_classes, knows_absence=knows_absence)
         terms = learner.terms(useless, np.arange(len(learner.rows)), rows)
         outcome = Outcome(_predict(model, pooling, learner.features, terms, rows), METHOD, validation)
     if options.save_model:
@@ -155,5 +156,7 @@ def _with_open_classes(verdict: Verdict, pooled: Verdict, classes: list[str], na
     return verdict.replaced(_pooled_as(pooled, classes, names), pooled)
 
 
-def _merit(scores: dict[str, Any]) -> float:
-    return float(scores["overall_accuracy"] + scores["macro_f1"])
+def _beats(learned: dict[str, Any], pooled: dict[str, float]) -> bool:
+    """Whether learning does better. Among few labels, it must be by more than one lucky region."""
+    gain = sum(learned[key] - pooled[key] for key in ("overall_accuracy", "macro_f1"))
+    return bool(gain >= (learned["n"] < FEW_LABELS) * 3 * pooled["overall_accuracy"] / learned["n"])

@@ -11,7 +11,7 @@ from landloom.accuracy.folds import fold_splits
 from landloom.compute.field import known_lift, softmax
 from landloom.compute.workers import run_tasks
 from landloom.evidence import Evidence, Study
-from landloom.fusion.blend import FIRST_OPINION, Blend, opinion_terms
+from landloom.fusion.blend import FIRST_OPINION, LEARNERS, Blend, opinion_terms
 from landloom.fusion.experts import Experts
 from landloom.fusion.features import Surroundings, build_features, looked_at
 from landloom.fusion.model import Model, standardise
@@ -94,7 +94,7 @@ class Learner:
     def known_terms(self, dropped: Sources, silenced: Sources, teachers: NDArray[np.intp]) -> Floats:
         """All terms of the known rows, with the opinions of `silenced` left out."""
         terms = self.terms(dropped, teachers, self.rows)
-        terms[..., :2] = self.hold_out(dropped)
+        terms[..., LEARNERS] = self.hold_out(dropped)
         terms[..., [FIRST_OPINION + self.sources.index(name) for name in silenced]] = 0
         return terms
 
@@ -133,9 +133,19 @@ class Learner:
                 useless |= {name}
         return useless
 
-    def finish(self, dropped: Sources, *, open_classes: list[str], knows_absence: bool) -> Model:
-        """The model that learns from every known region."""
+    def finish(
+        self, dropped: Sources, others: NDArray[np.intp], *, open_classes: list[str], knows_absence: bool
+    ) -> Model:
+        """The model that learns from every known region, to label the regions `others`."""
         everyone, columns = np.arange(len(self.rows)), self.columns(dropped)
+        experts, terms = self.fit_experts(dropped, everyone), self.known_terms(dropped, NONE, everyone)
+        blend = Blend.fit(terms, self.codes, self.balance)
+        if len(others):
+            some = others[:: len(others) // 3000 + 1]
+            theirs = self.terms(dropped, everyone, some)
+            values = standardise(self.features.values[some], self.centre, self.scale)
+            theirs[..., LEARNERS] = experts.predict(values[:, columns])
+            blend = blend.adapted(terms, theirs, len(terms) / (len(terms) + len(others)))
         taken = {
             item.source: list(item.features.columns) for item in self.taught if item.source not in dropped
         }
@@ -149,8 +159,8 @@ class Learner:
             centre=self.centre[columns],
             scale=self.scale[columns],
             typical=typical.to_numpy(np.float32),
-            experts=self.fit_experts(dropped, everyone),
-            blend=Blend.fit(self.known_terms(dropped, NONE, everyone), self.codes, self.balance),
+            experts=experts,
+            blend=blend,
         )
 
 

@@ -43,18 +43,24 @@ class Pooling:
     def without(self, source: str | None) -> Verdict:
         """The verdict of the other sources."""
         others = [opinion for opinion in self.opinions if opinion.source != source]
-        verdict = pool(others, len(self.study.regions), len(self.study.legend.names))
-        return verdict if self.untouched else break_ties(verdict, self.study.regions)
+        regions = self.study.regions
+        verdict = pool(others, len(regions), len(self.study.legend.names)).only(regions.notna().to_numpy())
+        return verdict if self.untouched else break_ties(verdict, regions)
 
-    def outcome(self) -> Outcome:
+    def outcome(self, *, calibrate: bool = False) -> Outcome:
         """The pooled map. No known label has a part in its own region's evidence, so all can be scored."""
         scorer = Scorer.of(self.study, self.verdict.labelled)
         if not len(scorer.rows):
             return Outcome(self.verdict, METHOD, None)
+        verdict = self.verdict
+        if calibrate:
+            from landloom.fusion.blend import sharpened
+
+            verdict = replace(
+                verdict, probabilities=sharpened(verdict.probabilities, scorer.rows, scorer.truth)
+            )
         without = {name: scorer.headline(self.without(name).probabilities) for name in self.sources}
-        return Outcome(
-            self.verdict, METHOD, scorer.figures(self.verdict.probabilities) | {"without": without}
-        )
+        return Outcome(verdict, METHOD, scorer.figures(verdict.probabilities) | {"without": without})
 
 
 def _allow_for_gardens(evidence: Evidence, study: Study) -> Evidence:
