@@ -132,9 +132,10 @@ class Labeller:
         self.model.require_features(features)
         links = field_links(measures, neighbours) * (0 if self.options.no_field else 1)
         scores = general.scores(general.opinions(features, self.run), links) + hints
+        commonest = CLASSES[softmax(scores).sum(axis=0).argmax()]
+        lacks_commonest = self.classes == list(CLASSES) and commonest not in set(self.known.labels)
+        sample = not (self.known.from_tags or lacks_commonest)
         if self._learns() and (known >= 0).any():
-            commonest = softmax(scores).sum(axis=0).argmax()
-            sample = not self.known.from_tags and bool((known == commonest).any())
             local, scores = adapt(scores, features, known, self.classes, self.run, sample=sample)
             self.summary.method += f", adapted to {(known >= 0).sum():,} known labels"
             if self.options.save_model:
@@ -142,7 +143,7 @@ class Labeller:
         elif local is not None:
             scores = local.scores(scores, features, self.run)
         if not self.options.no_field and (known >= 0).any():
-            scores = _heed_known(scores, links, known)
+            scores = _heed_known(scores, links, known, sample=sample)
         return settle_close_calls(softmax(scores), (local or general).shares)
 
 
@@ -150,12 +151,14 @@ def _in_classes(hints: Floats, classes: list[str]) -> Floats:
     return np.asarray(hints @ np.array([[ours == theirs for theirs in classes] for ours in CLASSES]))
 
 
-def _heed_known(scores: Floats, links: Any, known: Indices) -> Floats:
+def _heed_known(scores: Floats, links: Any, known: Indices, *, sample: bool) -> Floats:
     """Let known neighbours bear on each footprint, by a matrix learned from how they bear on each other."""
     labelled = known >= 0
     lift = known_lift(links, one_hot(known, scores.shape[1]), softmax(scores) * labelled[:, None])
-    matrix = fit_matrix((scores + lift)[labelled], lift[labelled], known[labelled], penalty=5)
-    return np.asarray(scores + lift + lift @ matrix)
+    # Unless the labels are a fair sample, an intercept takes up their bias, so that the matrix does not.
+    terms = np.column_stack([lift[labelled], np.full(labelled.sum(), 0 if sample else 3)])
+    matrix = fit_matrix((scores + lift)[labelled], terms, known[labelled], penalty=5)
+    return np.asarray(scores + lift + lift @ matrix[:-1])
 
 
 def _main_buildings(

@@ -9,7 +9,7 @@ import shapely
 from landloom.buildings.labelling import Labeller, Labelling
 from landloom.buildings.options import BuildingOptions
 from landloom.evidence import Evidence, Study
-from landloom.regions.outlines import Floats, Shapes, centres
+from landloom.regions.outlines import Floats, Shapes, box_sides, centres
 from landloom.summary import Summary
 
 # The ground that a building speaks for: so many times its own area, and a garden if it is house-sized.
@@ -98,9 +98,7 @@ def _features(regions: Shapes, pieces: pd.DataFrame, labelling: Labelling, likel
         spread[rows] = values
         return spread
 
-    built, boxes = total(pieces["area"]), shapely.oriented_envelope(shapes)
-    half_sum = shapely.length(boxes) / 4
-    half_difference = np.sqrt(np.maximum(half_sum**2 - shapely.area(boxes), 0))
+    built, (width, length) = total(pieces["area"]), box_sides(shapes)
     offset = np.hypot(*(centres(shapes) - centres(regions[rows])).T)
     return pd.DataFrame(
         {
@@ -113,9 +111,9 @@ def _features(regions: Shapes, pieces: pd.DataFrame, labelling: Labelling, likel
             "outbuildings": total(labelling.outbuildings[pieces["footprint"]]),
             "log_open_area": np.log1p(np.maximum(area - built, 0)),
             "log_main_part": of_main(np.log1p(main["area"]), 0),
-            "main_part_width": of_main(half_sum - half_difference),
-            "main_part_length": of_main(half_sum + half_difference),
-            "main_part_rectangularity": of_main(main["area"] / shapely.area(boxes)),
+            "main_part_width": of_main(width),
+            "main_part_length": of_main(length),
+            "main_part_rectangularity": of_main(main["area"] / (width * length)),
             "main_part_offset": of_main(offset / np.sqrt(area[rows])),
             "main_regions": of_main(np.bincount(pieces["footprint"])[footprint]),
             **{f"main_{name}": of_main(labelling.measures[name].to_numpy()[footprint]) for name in _OF_MAIN},

@@ -56,6 +56,14 @@ def centres(shapes: Shapes) -> Floats:
     return xy
 
 
+def box_sides(shapes: Shapes) -> tuple[Floats, Floats]:
+    """Return the width and the length of the smallest rotated box around each polygon."""
+    boxes = shapely.oriented_envelope(shapes)
+    half_sum = shapely.length(boxes) / 4
+    half_difference = np.sqrt(np.maximum(half_sum**2 - shapely.area(boxes), 0))
+    return half_sum - half_difference, half_sum + half_difference
+
+
 def patches(xy: Floats, size: int = PATCH_SIZE) -> list[Indices]:
     """Halve a set of points across its longer side until no part has more than `size`.
 
