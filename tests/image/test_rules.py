@@ -124,6 +124,12 @@ def test_reflectance_rules_are_refused_on_unknown_units(tools):
         parse_rules(HEAD + "water", tools.scene(tools.raster(PIXELS, ["red", "nir"])))
 
 
+@pytest.mark.parametrize(("spectrum", "code"), [((6, 4, 3, 2, 1), 1), ((12, 17, 25, 32, 42), 5)])
+def test_a_scene_of_only_sea_or_only_desert(tools, spectrum, code):
+    values = np.reshape(spectrum, (5, 1, 1)) * np.random.default_rng(0).normal(1, 0.03, (5, 20, 20))
+    assert (tools.read(classify_image(tools.raster(values, tools.bands), scale=0.01)) == code).all()
+
+
 def test_the_shipped_rules_ignore_gain_and_offset(planted, tools):
     values = np.where(planted.values, planted.values, np.nan)
     plain = classify_image(tools.raster(values, tools.bands))

@@ -39,6 +39,10 @@ MAX_STEPS = 5_000
 MAX_NESTING = 100
 MAX_HALO = 128
 
+# Where reflectance is known, these keep a desert from passing for haze, and open sea for land.
+_THICKEST_HAZE = {"coastal": 0.13, "blue": 0.1, "green": 0.07, "red": 0.04}
+_DIMMEST_LAND = 0.3
+
 _OPERATORS: dict[type, str] = {ast.Add: "add", ast.Sub: "subtract", ast.Mult: "multiply", ast.Div: "divide"}
 _PLAIN = {"abs": ("absolute", 1), "sqrt": ("sqrt", 1), "min": ("minimum", 2), "max": ("maximum", 2)}
 _WINDOWED = ("smooth", "spread", "roughness", *MEASURES)
@@ -212,12 +216,16 @@ class Vocabulary:
 
         def dark(name: str) -> Term:
             own = percentile(Term("band", value=name), 0.1)
+            if self.scene.reflectance and name in _THICKEST_HAZE:
+                own = Term("minimum", (own, number(_THICKEST_HAZE[name])))
             # With no water or shadow in view, nothing is dark in the infrared; but haze is weaker there.
             infrared = name in list(SPECTRUM)[4:] and "red" in self.scene.bands
             return Term("minimum", (own, dark("red"))) if infrared else own
 
         unit = "nir" if name in SPECTRUM and "nir" in self.scene.bands else name
         bright = Term("subtract", (percentile(Term("band", value=unit), 99), dark(unit)))
+        if self.scene.reflectance and unit == "nir":
+            bright = Term("maximum", (bright, number(_DIMMEST_LAND)))
         above = Term("subtract", (Term("band", value=name), dark(name)))
         # The floor keeps ratios of the very darkest pixels within their usual range.
         return Term("maximum", (Term("divide", (above, bright)), number(0.001)))
