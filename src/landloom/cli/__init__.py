@@ -1,5 +1,7 @@
 """The `landloom` command. Each subcommand's module loads only when it is called."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -44,6 +46,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. A fault in the input ends with one message and status 2."""
     # We spread the work ourselves; idle BLAS threads would spin on the same cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if arguments is None:
+        # The process is ours and short-lived. Sweeping the imports' objects would cost half a second.
+        gc.set_threshold(200_000, 20, 20)
+        atexit.register(gc.freeze)
     try:
         app(arguments, exit_on_error=False, print_error=False)
     except (LandloomError, CycloptsError, OSError) as error:
