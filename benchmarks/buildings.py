@@ -1,6 +1,6 @@
 """Accuracy and speed of the building source.
 
-python benchmarks/buildings.py skeleton speed scale
+python benchmarks/buildings.py skeleton speed scale paper
 python training/buildings.py --folds /tmp/folds
 python benchmarks/buildings.py accuracy context --folds /tmp/folds
 """
@@ -76,8 +76,19 @@ def accuracy(arguments: argparse.Namespace) -> None:
         results["20% known", path.stem] = np.mean(
             [scores(shapes, truth, model=model, known=k) for k in draws], 0
         )
-        results["paper", path.stem] = scores(shapes, truth, method="paper")
-        results["paper, no field", path.stem] = scores(shapes, truth, method="paper", no_field=True)
+    print_scores(results)
+
+
+def paper(_: argparse.Namespace) -> None:
+    results = {}
+    for path in PLACES:
+        place = gpd.read_parquet(path)
+        for name, no_field in (("paper", False), ("paper, no field", True)):
+            results[name, path.stem] = scores(place.geometry, place["use"], method="paper", no_field=no_field)
+    print_scores(results)
+
+
+def print_scores(results: dict) -> None:
     for method, table in pd.DataFrame(results).T.groupby(level=0, sort=False):
         header(method, "macro-F1", "accuracy", "all residential", "calibration error")
         for (_, name), values in table.iterrows():
@@ -167,7 +178,7 @@ def scale(_: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (skeleton, speed, scale, accuracy, context)}
+    parts = {part.__name__: part for part in (skeleton, speed, scale, paper, accuracy, context)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["skeleton", "speed"], help=", ".join(parts))
     parser.add_argument("--folds", type=Path, help="the folder that training/buildings.py --folds wrote")

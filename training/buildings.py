@@ -2,7 +2,7 @@
 
     python training/buildings.py [--data ../shared/data] [--folds DIR] [--output FILE]
 
-Each place is left out in turn, and the field and the calibration are fitted to those predictions.
+Each place is left out in turn, and the field's strength is fitted to those predictions.
 With `--folds`, the models that left a place out are kept, for `benchmarks/buildings.py accuracy`.
 """
 
@@ -15,7 +15,7 @@ import pandas as pd
 from landloom.buildings.features import describe
 from landloom.buildings.footprints import read_footprints
 from landloom.buildings.labelling import measure_footprints
-from landloom.buildings.learn import Place, calibrate, train_general
+from landloom.buildings.learn import Place, fit_field, train_general
 from landloom.buildings.model import SHIPPED, Model, field_links
 from landloom.buildings.options import CLASSES
 from landloom.buildings.paper import MEASURES
@@ -62,13 +62,13 @@ def main() -> None:
     without = {name: train_general(others(name, places)) for name in places}
     opinions = {name: without[name].opinions(place.features, RUN) for name, place in places.items()}
     general = train_general(list(places.values()))
-    general = calibrate(general, list(places.values()), list(opinions.values()))
-    print(f"field strength {general.field_strength}, sharpness {general.sharpness}")
+    general = fit_field(general, list(places.values()), list(opinions.values()))
+    print(f"field strength {general.field_strength}")
     Model(general).save(arguments.output)
     if arguments.folds:
         for name, model in without.items():
-            calibrated = calibrate(model, others(name, places), others(name, opinions))
-            Model(calibrated).save(arguments.folds / f"{name}.npz")
+            fitted = fit_field(model, others(name, places), others(name, opinions))
+            Model(fitted).save(arguments.folds / f"{name}.npz")
 
 
 if __name__ == "__main__":

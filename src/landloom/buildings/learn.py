@@ -74,8 +74,8 @@ def train_general(places: Sequence[Place], seed: int = 0) -> General:
     return General(members, pooled[0])
 
 
-def calibrate(general: General, places: Sequence[Place], opinions: Sequence[Floats]) -> General:
-    """Choose the field's strength and the sharpness under which the true labels are most likely.
+def fit_field(general: General, places: Sequence[Place], opinions: Sequence[Floats]) -> General:
+    """Choose the field's strength under which the true labels are most likely.
 
     Each place's `opinions` must come from a model that was trained without it.
     """
@@ -88,8 +88,7 @@ def calibrate(general: General, places: Sequence[Place], opinions: Sequence[Floa
             total -= np.log(p[np.arange(len(rows)), place.codes[rows]]).mean()
         return total
 
-    general = min((replace(general, field_strength=s) for s in (0.0, 1.0, 2.0, 4.0)), key=surprise)
-    return min((replace(general, sharpness=s) for s in (0.9, 1.0, 1.1, 1.2)), key=surprise)
+    return min((replace(general, field_strength=s) for s in (0.0, 1.0, 2.0, 4.0)), key=surprise)
 
 
 def adapt(

@@ -66,8 +66,6 @@ class General:
     shares: Floats
     """Of each of `CLASSES`, in the places that it was trained on."""
     field_strength: float = 0.0
-    sharpness: float = 1.0
-    """The factor on the members' log odds that makes them calibrated in places not trained on."""
 
     def opinions(self, features: pd.DataFrame, run: Run) -> Floats:
         """The members' mean log odds against the usual shares, shape (footprints, classes)."""
@@ -76,8 +74,8 @@ class General:
         return np.asarray(np.mean([member.scores(features, run) for member in members], axis=0))
 
     def scores(self, opinions: Floats, links: Any) -> Floats:
-        """Calibrated log odds, after neighbours have had their say through `links`."""
-        return self.sharpness * relax(opinions, self.field_strength * links) + np.log(self.shares)
+        """Log odds, after neighbours have had their say through `links`."""
+        return relax(opinions, self.field_strength * links) + np.log(self.shares)
 
 
 @dataclass(frozen=True)
