@@ -14,7 +14,7 @@ from scipy.spatial import KDTree
 
 from landloom.evidence import Evidence
 from landloom.regions.neighbours import Neighbours, find_neighbours
-from landloom.regions.outlines import centres
+from landloom.regions.outlines import box_sides, centres
 from landloom.settings import Run
 
 SHAPE = "shape"
@@ -111,10 +111,8 @@ def _zones(evidence: Evidence) -> pd.DataFrame | None:
 
 
 def _shape_measures(shapes: NDArray[np.object_]) -> pd.DataFrame:
-    area, boxes = shapely.area(shapes), shapely.oriented_envelope(shapes)
-    half_sum = shapely.length(boxes) / 4
-    half_difference = np.sqrt(np.maximum(half_sum**2 - shapely.area(boxes), 0))
-    width, length = np.maximum(half_sum - half_difference, 0.01), half_sum + half_difference
+    area, (width, length) = shapely.area(shapes), box_sides(shapes)
+    width = np.maximum(width, 0.01)
     corners = shapely.get_num_coordinates(shapely.simplify(shapes, 1, preserve_topology=False))
     return pd.DataFrame(
         {
