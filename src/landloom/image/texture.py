@@ -105,17 +105,21 @@ def _take_row(
     for k in range(6):
         for x in range(len(first)):
             columns[k, x] -= terms[k, x]
+    # Several short loops vectorise, where one long one does not.
     for x in range(len(first)):
-        low, high = min(first[x], second[x]), max(first[x], second[x])
-        valid = low >= 0
-        gap = (high - low) * valid
-        cells[x, slot] = low * levels + high if valid else levels * levels
+        valid = min(first[x], second[x]) >= 0
         terms[0, x] = valid
-        terms[1, x] = (low + high) * valid
-        terms[2, x] = (low * low + high * high) * valid
+        terms[1, x] = (first[x] + second[x]) * valid
+    for x in range(len(first)):
+        terms[2, x] = (first[x] * first[x] + second[x] * second[x]) * terms[0, x]
+    for x in range(len(first)):
+        gap = abs(first[x] - second[x]) * terms[0, x]
         terms[3, x] = gap
         terms[4, x] = gap * gap
+    for x in range(len(first)):
+        low, gap, valid = (terms[1, x] - terms[3, x]) >> 1, terms[3, x], terms[0, x] > 0
         terms[5, x] = closeness[np.uint32(gap)] * valid
+        cells[x, slot] = low * (levels + 1) + gap if valid else levels * levels
     for k in range(6):
         for x in range(len(first)):
             columns[k, x] += terms[k, x]
@@ -169,18 +173,20 @@ def _add_measures(
     row: int,
 ) -> None:
     """Add a quarter of each measure. A window with no pair gives NaN."""
+    share = np.empty(len(packed), np.float32)
     for x in range(len(packed)):
-        entries = 2.0 * sums[0, x]
-        share = 1 / entries
-        quarter = 0.25 * share
-        spread = entries * sums[2, x] - float(sums[1, x]) ** 2
-        information = (packed[x] & (2**_SQUARES_SHIFT - 1)) / _ENTROPY_UNIT
-        result[0, row, x] += quarter * sums[1, x]
-        result[1, row, x] += quarter * share * spread
-        result[2, row, x] += quarter * sums[5, x] * (2 / _CLOSENESS_UNIT)
-        result[3, row, x] += quarter * 2 * sums[4, x]
-        result[4, row, x] += quarter * 2 * sums[3, x]
-        result[5, row, x] += 0.25 * logs[np.uint32(sums[0, x])] - quarter * information
-        result[6, row, x] += quarter * share * (packed[x] >> _SQUARES_SHIFT)
+        share[x] = np.float32(0.25) / np.float32(sums[0, x])
+    for measure, term, factor in ((0, 1, 0.5), (2, 5, 1 / _CLOSENESS_UNIT), (3, 4, 1.0), (4, 3, 1.0)):
+        for x in range(len(packed)):
+            result[measure, row, x] += share[x] * np.float32(sums[term, x]) * np.float32(factor)
+    for x in range(len(packed)):
+        entries, total = 2.0 * sums[0, x], float(sums[1, x])
+        spread = np.float32(entries * sums[2, x] - total * total)
+        result[1, row, x] += share[x] * share[x] * spread
         # Spreads are whole numbers: a flat window divides 0 by 1, and so has a correlation of 1.
-        result[7, row, x] += quarter * entries * (1 - entries * sums[4, x] / max(spread, 1.0))
+        unlike = np.float32(entries * sums[4, x]) / max(spread, np.float32(1))
+        result[7, row, x] += share[x] * np.float32(sums[0, x]) * (np.float32(1) - unlike)
+    for x in range(len(packed)):
+        information = (packed[x] & (2**_SQUARES_SHIFT - 1)) * (0.5 / _ENTROPY_UNIT)
+        result[5, row, x] += 0.25 * logs[np.uint32(sums[0, x])] - share[x] * information
+        result[6, row, x] += share[x] * share[x] * np.float32(packed[x] >> _SQUARES_SHIFT)
