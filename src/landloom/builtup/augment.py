@@ -22,7 +22,7 @@ def example(pool: Pool, countryside: Pool | None, size: int, random: Generator) 
     scene = pool.view(size, random)
     if countryside is not None and random.random() < 0.4:
         land = countryside.view(size, random)
-        if random.random() < 0.25 and (scene.flags & BUILT).any():
+        if random.random() < (0.2 if (scene.flags & BUILT).any() else 0.5):
             scene = _under_trees(scene, land, random)
         else:
             if random.random() < 0.6:
@@ -30,8 +30,8 @@ def example(pool: Pool, countryside: Pool | None, size: int, random: Generator) 
             scene = _set_into(scene, land, random)
     elif not (scene.flags & BUILT).any() and random.random() < 0.25:
         scene = _with_fields(scene, random)
-    if countryside is not None and random.random() < 0.07:
-        scene = _with_sheds(scene, random)
+    if countryside is not None and random.random() < 0.1:
+        scene = _with_buildings(scene, random)
     flags = scene.flags
     if random.random() < 0.08:
         flags = flags * ~_corner(size, random)
@@ -54,12 +54,28 @@ def _set_into(scene: Scene, land: Scene, random: Generator) -> Scene:
 
 
 def _under_trees(scene: Scene, land: Scene, random: Generator) -> Scene:
-    """Hide parts of the scene under dark crowns with shadows; what is built-up stays so."""
-    crowns = _blobs(len(scene.gray), 7, random.uniform(0.15, 0.45), random)
+    """Hide parts of the scene under dark crowns with shadows; no label changes."""
+    size = len(scene.gray)
+    crowns = _blobs(size, 7, random.uniform(0.15, 0.45), random)
+    if random.random() < 0.5:
+        crowns = _orchard(size, random)
     cover = _blurred(crowns, 1)
     shade = 1 - 0.5 * np.roll(cover, random.integers(-4, 5, 2), axis=(0, 1))
     gray = cover * _matched(land, scene, random.uniform(0.5, 1)) + (1 - cover) * shade * scene.gray
     return Scene(_bytes(gray), scene.flags & ~(crowns * np.uint8(ROOF | ROOFS_LABELLED)))
+
+
+def _orchard(size: int, random: Generator) -> NDArray[np.bool_]:
+    """Mark round crowns, in anything from straight rows to a scatter."""
+    radius = random.uniform(2.5, 8)
+    spacing = radius * random.uniform(2.2, 3.6)
+    places = np.mgrid[0:size:spacing, 0:size:spacing].reshape(2, -1).T
+    places += random.normal(0, spacing * random.uniform(0.03, 0.4), places.shape)
+    canvas = Image.new("1", (size, size))
+    draw = ImageDraw.Draw(canvas)
+    for x, y in places[random.random(len(places)) < 0.9]:
+        draw.circle((x, y), radius * random.uniform(0.7, 1.15), fill=1)
+    return np.asarray(canvas.rotate(random.uniform(0, 90)))
 
 
 def _with_fields(land: Scene, random: Generator) -> Scene:
@@ -105,23 +121,18 @@ def _draw_border(draw: ImageDraw.ImageDraw, ends: NDArray[np.float64], random: G
             draw.circle((x, y), radius, fill=int(random.integers(70, 125)))
 
 
-def _with_sheds(scene: Scene, random: Generator) -> Scene:
-    """Add a row of plain buildings, from barns to warehouses, which only shadows tell from fields."""
+def _with_buildings(scene: Scene, random: Generator) -> Scene:
+    """Add plain buildings in rows, from a hamlet's houses to warehouses that look like fields."""
     size = len(scene.gray)
     tones, roofs, shadows, built = layers = [Image.new("L", (size, size)) for _ in range(4)]
-    width = np.exp(random.uniform(np.log(12), np.log(80)))
-    left, top = random.uniform(0.1, 0.4, 2) * size
-    sun = np.tile(random.uniform(1.5, 6, 2) * random.choice((-1, 1), 2), 2)
-    for _ in range(random.integers(1, 5) + int(width < 25)):
-        right, bottom = left + width, top + min(width * random.uniform(1, 3), 0.6 * size)
-        box = np.array([left, top, right, bottom])
+    sun = np.tile(random.uniform(0.7, 5, 2) * random.choice((-1, 1), 2), 2)
+    for box in _building_boxes(size, random):
         ImageDraw.Draw(roofs).rectangle(box.tolist(), fill=255)
         for part in (0.3, 0.6, 1):
             ImageDraw.Draw(shadows).rectangle((box + part * sun).tolist(), fill=255)
         margin = np.array([-10, -10, 10, 10])
         ImageDraw.Draw(built).rounded_rectangle((box + margin).tolist(), 10, fill=255)
         _draw_roof(ImageDraw.Draw(tones), box, random)
-        left = right + random.uniform(3, 18)
     angle = random.uniform(0, 360)
     tone, roof, shadow, area = (
         np.asarray(layer.rotate(angle, Image.Resampling.BILINEAR), np.float32) / 255 for layer in layers
@@ -130,6 +141,20 @@ def _with_sheds(scene: Scene, random: Generator) -> Scene:
     grain = 1 + 0.02 * random.standard_normal(tone.shape, np.float32)
     gray = ground * (1 - roof) + tone * grain * min(2.5 * scene.gray.mean() + 40, 280)
     return Scene(_bytes(gray), scene.flags | (area > 0.5) * np.uint8(BUILT) | (roof > 0.5) * np.uint8(ROOF))
+
+
+def _building_boxes(size: int, random: Generator) -> list[NDArray[np.float64]]:
+    width = np.exp(random.uniform(np.log(8), np.log(70)))
+    small = width < 20
+    sides = np.array([width, min(width * random.uniform(0.8, 1.6 if small else 3), 0.6 * size)])
+    pitch = sides + random.uniform(3, 18, 2)
+    corner = random.uniform(0.05, 0.35, 2) * size
+    counts = random.integers(2, 7, 2) if small else (random.integers(1, 5), 1)
+    boxes = []
+    for place in np.ndindex(*counts):
+        start = corner + pitch * place + random.normal(0, 1.5, 2)
+        boxes.append(np.concatenate([start, start + sides * random.uniform(0.75, 1.1, 2)]))
+    return boxes
 
 
 def _draw_roof(draw: ImageDraw.ImageDraw, box: NDArray[np.float64], random: Generator) -> None:

@@ -2,7 +2,6 @@
 
 import json
 import math
-import tempfile
 import warnings
 from collections.abc import Iterator
 from functools import partial
@@ -23,15 +22,14 @@ from landloom.builtup.options import CLASSES, ExtractOptions, TrainOptions
 from landloom.compute.tiles import plan_tiles
 from landloom.compute.workers import run_tasks
 from landloom.errors import InputError
-from landloom.files.geotiff import RasterClass, write_classes, write_raster
+from landloom.files.geotiff import RasterClass, geotiff_path, write_classes, write_raster
 from landloom.files.output import check_outputs
 from landloom.legend import Legend
 from landloom.results import ClassRaster
 from landloom.settings import Run, split_settings
 from landloom.summary import Summary
 
-COLOURS = {"open": "#e4ebd5", "built_up": "#b82417"}
-TIFF_SUFFIXES = (".tif", ".tiff")
+COLOURS = {"open": "#e4ebd5", "built_up": "#d85947"}
 _TILE = 1024
 
 
@@ -49,7 +47,7 @@ def extract_builtup(image: Any, output: str | Path | None = None, **settings: An
         The fields of `ExtractOptions`, such as `votes`, `pixel_size` and `polygons`, and of `Run`.
     """
     options, run = split_settings(ExtractOptions, {**settings, "path": image})
-    path = Path(output or Path(tempfile.mkdtemp(prefix="landloom-"), "builtup.tif"))
+    path = geotiff_path(output)
     outputs = _check_extract_outputs(path, options, run)
     summary = Summary(METHOD, credits=[CREDIT])
     aerial = open_aerial(options, summary)
@@ -121,9 +119,8 @@ def train_builtup(image: Any, output: str | Path, **settings: Any) -> Summary:
 
 def _check_extract_outputs(path: Path, options: ExtractOptions, run: Run) -> list[Path]:
     outputs = [Path(file) for file in (path, options.probabilities, options.polygons) if file is not None]
-    for raster in (path, options.probabilities):
-        if raster is not None and Path(raster).suffix.lower() not in TIFF_SUFFIXES:
-            raise InputError(f"Cannot write {raster}: it will be a GeoTIFF, so its name must end in .tif.")
+    if options.probabilities is not None:
+        geotiff_path(options.probabilities)
     if options.polygons is not None:
         from landloom.files.vectors import check_vector_output
 
