@@ -1,4 +1,6 @@
+import gc
 import operator
+import weakref
 
 import numpy as np
 import pytest
@@ -112,6 +114,19 @@ DOUBLING = "a0 = red\n" + "".join(f"a{n + 1} = a{n} + a{n}\n" for n in range(60)
 def test_faults_are_refused(scene, text, message):
     with pytest.raises(InputError, match=message):
         parse_rules(text, scene)
+
+
+def test_a_tile_is_freed_without_waiting_for_the_collector(scene):
+    classifier = Classifier.bind(parse_rules(HEAD + "if red < 0.5: a\nelse: b", scene), scene, Run())
+    patch = classifier.features.at(scene.grid.window)
+    watched = weakref.ref(patch)
+    gc.disable()
+    try:
+        classifier.model.scores(patch)
+        del patch
+        assert watched() is None
+    finally:
+        gc.enable()
 
 
 def test_percentiles_and_optional_features(scene):

@@ -80,17 +80,16 @@ class Rules:
         """Give probabilities as (classes, rows, columns), NaN where there is no data."""
         leaves: list[Leaf] = []
         reached = np.zeros(patch.valid.shape, np.uint16)
-
-        def descend(node: Branch | Leaf, here: NDArray[np.bool_]) -> None:
+        # A loop, because a recursive closure is a cycle, and would hold the patch until a collection.
+        waiting = [(self.root, patch.valid)]
+        while waiting:
+            node, here = waiting.pop()
             if isinstance(node, Leaf):
                 leaves.append(node)
-                np.add(reached, here * np.uint16(len(leaves)), out=reached)
+                reached += here * np.uint16(len(leaves))
             elif here.any():
                 passed = patch.plane(node.test) > 0
-                descend(node.yes, here & passed)
-                descend(node.no, here & ~passed)
-
-        descend(self.root, patch.valid)
+                waiting += [(node.yes, here & passed), (node.no, here & ~passed)]
         table = np.full((len(self.names), 1 + len(leaves)), np.nan, np.float32)
         for column, leaf in enumerate(leaves, 1):
             # However doubtful a leaf is, its own class stays the likeliest.
