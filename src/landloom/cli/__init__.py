@@ -52,6 +52,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         atexit.register(gc.freeze)
     try:
         app(arguments, exit_on_error=False, print_error=False)
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        sys.exit(141)
     except (LandloomError, CycloptsError, OSError) as error:
         print(f"landloom: {_message(error)}", file=sys.stderr)
         sys.exit(2)

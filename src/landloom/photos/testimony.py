@@ -13,13 +13,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-OFF_TOPIC = 0.4  # how often a photo of a region shows something other than its use
+OFF_TOPIC = 0.5  # how often a photo of a region shows, or seems to, something other than its use
 RELEVANT = 0.7  # how often a photo from just anywhere shows one of the legend's classes
-UNMAPPED_APPEAL = 0.3  # how much unmapped ground is photographed, against a typical region
-PRIOR_WITNESSES = 2.0  # how firmly a region is expected to be photographed like the rest
+UNMAPPED_APPEAL = 0.4  # how much unmapped ground is photographed, against a typical region
+PRIOR_WITNESSES = 6.0  # how firmly a region is expected to be photographed like the rest
 PRIOR_REGIONS = 10.0  # how firmly, by class, the classes are expected to be equally common
-PRIOR_SAY = 0.25  # at full weight, a suburb's houses would outvote the one photo of its shop
+PRIOR_SAY = 0.35  # at full weight, a suburb's houses would outvote the one photo of its shop
 CORRELATION = 0.05  # photos of one region tend to mislead in the same way
+SHARPNESS = 1.4  # the cautious figures above pick labels well, but understate how often they are right
 LEAST_WITNESSES = 0.15  # with less than this, a region has no evidence
 FRINGE_M = 5.0  # how far round a region its photographers stand
 ROUNDS = 12
@@ -82,7 +83,8 @@ def weigh(lines: pd.DataFrame, shown: Array, indoor: Array, ground: Array) -> Ve
         prior = tally**PRIOR_SAY / (tally**PRIOR_SAY).sum()
 
     ranked = np.sort(totals + np.log(prior), axis=1)
-    probabilities = softmax(totals / (1 + CORRELATION * np.maximum(count - 1, 0))[:, None] + np.log(prior))
+    tempered = totals / (1 + CORRELATION * np.maximum(count - 1, 0))[:, None]
+    probabilities = softmax(SHARPNESS * (tempered + np.log(prior)))
     probabilities[count < LEAST_WITNESSES] = np.nan
     return Verdict(probabilities, ranked[:, -1] - ranked[:, -min(2, classes)], count, after, before)
 
