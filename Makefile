@@ -20,8 +20,17 @@ lint: $(VENV)/test.done
 wheel: $(BIN)/pip
 	$(BIN)/python .ci/check_wheel.py
 
+# Needs ../shared/data. The raster peers are Debian's grass-core, otb-bin and libotb-apps.
 bench: $(VENV)/bench.done
 	$(BIN)/python benchmarks/commands.py
+	$(BIN)/python benchmarks/photos.py build/bench label large rerun
+	$(BIN)/python benchmarks/buildings.py skeleton speed scale
+	$(BIN)/python benchmarks/image.py texture maxlik auto
+	$(BIN)/python benchmarks/builtup.py speed
+	$(BIN)/python benchmarks/fusion.py map scale
+	$(BIN)/python benchmarks/accuracy.py speed
+	$(BIN)/python benchmarks/publish.py
+	$(BIN)/python benchmarks/fetch.py
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' \
