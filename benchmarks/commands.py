@@ -120,7 +120,7 @@ def cluster(workers: int):
 
 
 def cores(work: Path, everything: list[Job]) -> None:
-    """Whole commands on the large inputs. The Dask workers have run the small one before."""
+    """Whole commands on the large inputs. As in a standing cluster, each worker has loaded the code."""
     kinds = {job.command: (job, *job.inputs) for job in everything[:4]}
     times = {
         name: [job.run(large, work, workers=n).wall_s for n in (1, 2)]
@@ -128,8 +128,8 @@ def cores(work: Path, everything: list[Job]) -> None:
     }
     for count in (1, 2):
         with cluster(count) as address:
-            for name, (job, small, large) in kinds.items():
-                job.run(small, work, scheduler=address, workers=count)
+            for name, (job, _, large) in kinds.items():
+                job.run(large, work, scheduler=address, workers=count)
                 times[name].append(job.run(large, work, scheduler=address, workers=count).wall_s)
     header("wall s", "1 thread", "2", "ratio", "1 Dask worker", "2", "ratio")
     for name, (one, two, alone, pair) in times.items():

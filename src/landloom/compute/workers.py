@@ -1,6 +1,6 @@
 """Run one plain function over many pieces of work, on threads or on a Dask cluster."""
 
-import operator
+import io
 import pickle
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
@@ -8,6 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
+
+import numpy as np
+import shapely
 
 from landloom.errors import InputError
 from landloom.progress import progress
@@ -83,4 +86,24 @@ def _cluster(function: Callable[[Any], Any], address: str) -> Iterator[tuple[Cal
     # The function may hold a model. As a task's result it is sent once, and outlives any one worker.
     shared = client.submit(pickle.loads, pickle.dumps(function), pure=False)
     room = 3 * max(2, sum(client.nthreads().values()))
-    yield lambda item: client.submit(operator.call, shared, item, pure=False), room
+    yield lambda item: client.submit(_call, shared, _Packer.pack(item), pure=False), room
+
+
+def _call(function: Callable[[Any], Result], packed: bytes) -> Result:
+    return function(pickle.loads(packed))
+
+
+class _Packer(pickle.Pickler):
+    """Pickles an array of shapes in one step, where Shapely would take one for each shape."""
+
+    @classmethod
+    def pack(cls, item: Any) -> bytes:
+        file = io.BytesIO()
+        cls(file, pickle.HIGHEST_PROTOCOL).dump(item)
+        return file.getvalue()
+
+    def reducer_override(self, value: Any) -> Any:
+        objects = isinstance(value, np.ndarray) and value.dtype == object and value.ndim == 1 and len(value)
+        if objects and shapely.is_valid_input(value).all():
+            return shapely.from_wkb, (shapely.to_wkb(value).tolist(),)
+        return NotImplemented
