@@ -3,7 +3,6 @@
 import signal
 import subprocess
 import sys
-import time
 
 import geopandas as gpd
 import pytest
@@ -11,6 +10,18 @@ import rasterio
 import shapely
 
 resource = pytest.importorskip("resource")
+STOPPED_AT_THE_REPORT = """
+import signal, sys
+from landloom.cli import main
+
+def stop(event, details):
+    if event == "open" and ".landloom-" in str(details[0]) and str(details[0]).endswith("report.html"):
+        signal.raise_signal({})
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
+sys.addaudithook(stop)
+main()
+"""
 
 
 def start(*arguments, limit=None):
@@ -56,11 +67,9 @@ def test_a_full_disk_leaves_earlier_results_and_says_so(jobs, tmp_path, job):
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_a_kill_while_writing_leaves_earlier_results(jobs, tmp_path, stop):
     before = contents(tmp_path / "out")
-    process = start(*jobs["map"])
-    while process.poll() is None and not list((tmp_path / "out").glob(".*/project.toml")):
-        time.sleep(0.005)
-    process.send_signal(stop)
-    assert "Traceback" not in process.communicate()[1] and process.returncode != 0
+    command = [sys.executable, "-c", STOPPED_AT_THE_REPORT.format(int(stop)), *map(str, jobs["map"])]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode in (-stop, 128 + stop) and "Traceback" not in done.stderr
     assert contents(tmp_path / "out") == before
 
 
