@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from landloom.compute.field import fit_matrix, known_lift, metropolis, one_hot, relax, softmax
+from landloom.compute.field import fit_matrix, known_lift, metropolis, one_hot, relax
+from landloom.compute.odds import softmax
 
 
 def chain(count, weight=1.0):

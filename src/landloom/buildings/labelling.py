@@ -16,7 +16,8 @@ from landloom.buildings.learn import adapt
 from landloom.buildings.measures import measure_shapes
 from landloom.buildings.model import CREDIT, SHIPPED, Model, field_links, settle_close_calls
 from landloom.buildings.options import CLASSES, BuildingOptions
-from landloom.compute.field import clamp, fit_matrix, known_lift, one_hot, softmax
+from landloom.compute.field import clamp, fit_matrix, known_lift, one_hot
+from landloom.compute.odds import softmax
 from landloom.errors import InputError, listed
 from landloom.regions.neighbours import Neighbours, find_neighbours
 from landloom.regions.outlines import Floats, Indices, Shapes

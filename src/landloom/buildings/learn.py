@@ -10,7 +10,8 @@ import pandas as pd
 from landloom.buildings.features import Planes, is_wide
 from landloom.buildings.model import General, Local, Member, as_terms, member_planes, with_terms
 from landloom.buildings.options import CLASSES
-from landloom.compute.field import fit_matrix, softmax
+from landloom.compute.field import fit_matrix
+from landloom.compute.odds import softmax
 from landloom.compute.trees import Trees
 from landloom.regions.outlines import Floats, Indices
 from landloom.settings import Run

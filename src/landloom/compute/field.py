@@ -10,14 +10,10 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from landloom.compute.odds import softmax
+
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
-
-
-def softmax(scores: Floats) -> Floats:
-    """Turn each row of log odds into probabilities."""
-    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
 def one_hot(codes: Indices, classes: int) -> Floats:

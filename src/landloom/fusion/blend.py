@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from landloom.compute.field import softmax
+from landloom.compute.odds import softmax
 from landloom.fusion.pool import Opinion
 
 Floats = NDArray[np.float64]

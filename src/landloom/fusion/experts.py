@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from landloom.compute.field import softmax
+from landloom.compute.odds import softmax
 from landloom.compute.trees import Trees
 
 Floats = NDArray[np.float64]

@@ -8,7 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from landloom.accuracy.folds import fold_splits
-from landloom.compute.field import known_lift, softmax
+from landloom.compute.field import known_lift
+from landloom.compute.odds import softmax
 from landloom.compute.workers import run_tasks
 from landloom.evidence import Evidence, Study
 from landloom.fusion.blend import FIRST_OPINION, LEARNERS, Blend, opinion_terms

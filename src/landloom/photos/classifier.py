@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from landloom.compute.odds import softmax
 from landloom.errors import InputError
 from landloom.files.models import load_model, save_model
 from landloom.legend import Legend
 from landloom.photos.paper import Machines
 from landloom.photos.probe import Probe
 from landloom.photos.scenes import Scenes
-from landloom.photos.testimony import Array, softmax
+from landloom.photos.testimony import Array
 
 SURE = 0.75  # a first look that gives no class this much is followed by a second
 FEW = 20  # examples a class

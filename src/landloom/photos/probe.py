@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from landloom.photos.testimony import Array, softmax
+from landloom.compute.odds import softmax
+from landloom.photos.testimony import Array
 
 MOST_ANCHORS = 1500  # time and memory grow only in proportion to the examples beyond this
 WIDTH, RIDGE, SHRINKAGE = 0.35, 0.7, 5.0

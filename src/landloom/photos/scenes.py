@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from landloom.compute.odds import softmax
 from landloom.errors import InputError, listed
 from landloom.files.models import load_model
 from landloom.legend import Legend, label_key
 from landloom.photos.checkpoints import DEFAULT
 from landloom.photos.encoders import Siglip, Vectors, unit
-from landloom.photos.testimony import Array, softmax
+from landloom.photos.testimony import Array
 from landloom.settings import Run
 
 VOCABULARY = Path(__file__).with_name("scenes.toml")

@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from landloom.compute.odds import softmax
+
 Array = NDArray[Any]
 OFF_TOPIC = 0.5  # how often a photo of a region shows, or seems to, something other than its use
 RELEVANT = 0.7  # how often a photo from just anywhere shows one of the legend's classes
@@ -37,12 +39,6 @@ class Verdict:
     witnesses: Array
     after: Array
     before: Array
-
-
-def softmax(logits: Any) -> Array:
-    """Rows of probabilities from rows of log-odds."""
-    odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
 
 
 def exposure(regions: Any) -> Array:
