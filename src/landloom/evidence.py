@@ -5,8 +5,8 @@ from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from landloom.arrays import Floats, Indices
 from landloom.legend import Legend
 from landloom.settings import Run
 from landloom.summary import Summary
@@ -24,7 +24,7 @@ class Study:
     regions: Any
     legend: Legend
     known: pd.Series
-    folds: NDArray[np.intp]
+    folds: Indices
     run: Run
 
 
@@ -40,7 +40,7 @@ class Evidence:
 
     source: str
     likelihoods: pd.DataFrame
-    seen: NDArray[np.float64]
+    seen: Floats
     features: pd.DataFrame
     summary: Summary = field(default_factory=Summary)
     details: pd.DataFrame | None = None

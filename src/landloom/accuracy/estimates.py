@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from landloom.accuracy.scores import Floats, confusion_matrix, divide, encode_pairs, plain
+from landloom.accuracy.scores import confusion_matrix, divide, encode_pairs, plain
+from landloom.arrays import Floats, Indices
 
 Z95 = 1.96
 M2_PER_HA = 10_000
@@ -35,7 +36,7 @@ class Expansion:
         drawn with no regard to area. The sample says nothing about them.
     """
 
-    stratum: NDArray[np.intp]
+    stratum: Indices
     amount: Floats
     chance: Floats
     beyond: float = 0.0
@@ -83,7 +84,7 @@ class Expansion:
 
 
 def expand(
-    stratum: NDArray[np.intp],
+    stratum: Indices,
     amount: Floats,
     totals: Floats,
     chance: Floats,

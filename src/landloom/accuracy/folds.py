@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from landloom.accuracy.scores import encode_pairs
-
-Indices = NDArray[np.intp]
+from landloom.arrays import Floats, Indices
 
 # Fewer blocks cannot spread a rare class over the folds; more put neighbours in different ones.
 BLOCKS_PER_FOLD = 10
@@ -77,7 +76,7 @@ def fold_splits(folds: ArrayLike) -> Iterator[tuple[Indices, Indices]]:
             yield train, np.flatnonzero(numbers == fold)
 
 
-def _halve(centres: NDArray[np.float64], members: Indices, count: int) -> Iterator[Indices]:
+def _halve(centres: Floats, members: Indices, count: int) -> Iterator[Indices]:
     """Cut across the longer side, again and again, into blocks of equally many members."""
     if count == 1:
         yield members
@@ -90,7 +89,7 @@ def _halve(centres: NDArray[np.float64], members: Indices, count: int) -> Iterat
     yield from _halve(centres, ordered[cut:], count - first)
 
 
-def _deal(content: NDArray[np.float64], folds: int, seed: int) -> Indices:
+def _deal(content: Floats, folds: int, seed: int) -> Indices:
     """Give each block, weightiest first, to the fold that holds least of its classes."""
     shares = content / np.maximum(content.sum(axis=0), 1)
     shuffled = np.random.default_rng(seed).permutation(len(shares))

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 import shapely
-from numpy.typing import NDArray
 
 from landloom.accuracy.options import MapOptions
 from landloom.accuracy.reference import Pairing, Reference, are_polygons, shapes_of
+from landloom.arrays import Array, Indices
 from landloom.crs import require_overlap, to_metric
 from landloom.errors import InputError, listed
 from landloom.files.labels import as_text, clean_labels, join_labels
@@ -107,7 +107,7 @@ class RowMap:
             )
         return self._by_place(reference)
 
-    def _rows_by_id(self, sample: Reference, id: str) -> NDArray[np.intp]:
+    def _rows_by_id(self, sample: Reference, id: str) -> Indices:
         ours = as_text(self.table[require_column(self.table, id, self.name)])
         theirs = as_text(sample.table[require_column(sample.table, id, sample.name)])
         row = theirs.map(pd.Series(ours.index, index=ours)[~ours.duplicated(keep=False).to_numpy()])
@@ -120,7 +120,7 @@ class RowMap:
             f"These do not: {listed(theirs[row.isna()])}."
         )
 
-    def _rows_by_number(self, sample: Reference) -> NDArray[np.intp]:
+    def _rows_by_number(self, sample: Reference) -> Indices:
         """Follow the column `row`, and check by position that the map has not been sorted or cut since."""
         numbers = to_numbers(sample.table["row"], sample.name)
         fits = numbers.isin(np.arange(len(self.table)) + 1).to_numpy()
@@ -180,7 +180,7 @@ class RowMap:
         return _count_majorities(pieces[shares.sum(axis=1).to_numpy()[row] >= 0.5]), "rows"
 
 
-def _fingerprints(shapes: NDArray[Any], name: str) -> pd.DataFrame:
+def _fingerprints(shapes: Array, name: str) -> pd.DataFrame:
     """What equal shapes share, with copies numbered so that they pair off in order."""
     centres = shapely.bounds(shapely.centroid(shapes))[:, :2]
     keys = pd.DataFrame(np.column_stack([centres, shapely.area(shapes)]).round(2), columns=["x", "y", "size"])
@@ -188,7 +188,7 @@ def _fingerprints(shapes: NDArray[Any], name: str) -> pd.DataFrame:
     return keys.assign(copy=keys.groupby(["x", "y", "size"]).cumcount(), **{name: keys.index})
 
 
-def _meetings(targets: NDArray[Any], points: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+def _meetings(targets: Array, points: Array) -> tuple[Indices, Indices]:
     """Pair points with the smallest polygon that holds them, or with a point in the same place."""
     points, tree = shapely.point_on_surface(points), shapely.STRtree(targets)
     if (shapely.area(targets) > 0).any():
@@ -200,7 +200,7 @@ def _meetings(targets: NDArray[Any], points: NDArray[Any]) -> tuple[NDArray[np.i
     return point[first], target[first]
 
 
-def _overlay(ours: NDArray[Any], theirs: NDArray[Any], labels: NDArray[Any]) -> pd.DataFrame:
+def _overlay(ours: Array, theirs: Array, labels: Array) -> pd.DataFrame:
     """Cut regions by reference polygons. A region that they only graze is not scored."""
     row, line = shapely.STRtree(theirs).query(ours, "intersects")
     area = shapely.area(shapely.intersection(ours[row], theirs[line]))

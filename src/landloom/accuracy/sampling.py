@@ -5,12 +5,9 @@ from dataclasses import dataclass
 from math import ceil
 
 import numpy as np
-from numpy.typing import NDArray
 
 from landloom.accuracy.estimates import Z95
-from landloom.accuracy.scores import Floats
-
-Indices = NDArray[np.intp]
+from landloom.arrays import Floats, Indices
 
 # A region's chance follows its area plus this much of the mean area, so that the same
 # sample also gives a fair accuracy by count.

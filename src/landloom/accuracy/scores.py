@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Floats = NDArray[np.float64]
+from landloom.arrays import Floats, Indices
 
 
 @dataclass(frozen=True)
@@ -145,7 +145,7 @@ def confusion_matrix(
 
 def encode_pairs(
     mapped: ArrayLike, reference: ArrayLike, classes: Iterable[Any] = ()
-) -> tuple[tuple[Any, ...], NDArray[np.intp], NDArray[np.intp]]:
+) -> tuple[tuple[Any, ...], Indices, Indices]:
     """Return the classes, and each side's positions in them; no label is one past the last."""
     sides = [_distinct(mapped), _distinct(reference)]
     found = {value for values, _ in sides for value in values if _is_label(value)}
@@ -182,7 +182,7 @@ def plain(value: Any) -> float | None:
     return float(value) if np.isfinite(value) else None
 
 
-def _distinct(labels: ArrayLike) -> tuple[list[Any], NDArray[np.intp]]:
+def _distinct(labels: ArrayLike) -> tuple[list[Any], Indices]:
     values = np.ravel(labels if hasattr(labels, "dtype") else np.array(labels, dtype=object))
     if values.dtype != object:
         unique, inverse = np.unique(values, return_inverse=True)

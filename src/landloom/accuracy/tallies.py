@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from rasterio.errors import RasterioIOError
 from rasterio.features import rasterize
 from rasterio.warp import transform as transform_points
 from rasterio.windows import Window
 
+from landloom.arrays import Array, Floats, Indices, Mask
 from landloom.errors import InputError
 from landloom.files.grids import Grid
 from landloom.files.rasters import Raster
@@ -22,14 +22,14 @@ MAX_CODES = 1000
 # Within this, a projection's own pixel size is used, as published area estimates do.
 SCALE_TOLERANCE = 0.01
 # Columns `count` and `area`, and one for each plane's code. Arrays, as a DataFrame a tile is slow.
-Tally = dict[str, NDArray[Any]]
+Tally = dict[str, Array]
 
 
 class Plane(NamedTuple):
     """A tile, as each pixel's position in `codes`. The code of nodata is NaN."""
 
-    position: NDArray[Any]
-    codes: NDArray[Any]
+    position: Array
+    codes: Array
 
 
 def read_plane(raster: Raster, window: Window) -> Plane:
@@ -43,7 +43,7 @@ def read_plane(raster: Raster, window: Window) -> Plane:
     return _as_plane(raster.read(window, [0])[0], raster.name)
 
 
-def _as_plane(values: NDArray[Any], name: str) -> Plane:
+def _as_plane(values: Array, name: str) -> Plane:
     position, codes = pd.factorize(values.ravel(), use_na_sentinel=False)
     if len(codes) > MAX_CODES or (codes % 1 > 0).any():
         raise InputError(
@@ -65,7 +65,7 @@ def _even_area(grid: Grid) -> float | None:
     return nominal if np.allclose(true, nominal, rtol=SCALE_TOLERANCE, atol=0) else None
 
 
-def _ground_areas(grid: Grid, columns: Any, rows: Any) -> NDArray[np.float64]:
+def _ground_areas(grid: Grid, columns: Any, rows: Any) -> Floats:
     step = 0.01  # of a pixel, so that even a coarse one is flat
     x, y = grid.to_map(np.r_[columns, columns + step, columns], np.r_[rows, rows, rows + step])
     lon, lat = transform_points(grid.crs, "EPSG:4326", x, y)
@@ -74,7 +74,7 @@ def _ground_areas(grid: Grid, columns: Any, rows: Any) -> NDArray[np.float64]:
     return np.asarray(np.linalg.norm(np.cross(across - start, down - start), axis=1) / step**2)
 
 
-def pixel_areas(grid: Grid, columns: Any, rows: Any) -> NDArray[np.float64]:
+def pixel_areas(grid: Grid, columns: Any, rows: Any) -> Floats:
     """The ground area in square metres of the pixels at some positions."""
     columns, rows = np.broadcast_arrays(columns, rows)
     if (even := _even_area(grid)) is not None or not len(rows):
@@ -82,13 +82,13 @@ def pixel_areas(grid: Grid, columns: Any, rows: Any) -> NDArray[np.float64]:
     return _ground_areas(grid, columns + 0.5, rows + 0.5)
 
 
-def _row_areas(grid: Grid, window: Window) -> NDArray[np.float64]:
+def _row_areas(grid: Grid, window: Window) -> Floats:
     rows = window.row_off + np.arange(window.height)
     knots = np.linspace(rows[0], rows[-1], 65)
     return np.asarray(np.interp(rows, knots, pixel_areas(grid, window.col_off + window.width / 2, knots)))
 
 
-def tally(areas: NDArray[np.float64], **planes: Plane) -> Tally:
+def tally(areas: Floats, **planes: Plane) -> Tally:
     """Count each combination of codes where every plane has data. `areas` is that of a pixel in each row."""
     # Class rasters come in runs, so counting runs takes a fraction of the time of counting pixels.
     starts = np.zeros(planes["mapped"].position.shape, bool)
@@ -146,7 +146,7 @@ def tally_rasters(
     return [pixels, tally(np.array([np.nan]), **coarse)]
 
 
-def tally_polygons(raster: Raster, task: tuple[Window, NDArray[Any], NDArray[np.intp]]) -> Tally:
+def tally_polygons(raster: Raster, task: tuple[Window, Array, Indices]) -> Tally:
     """Count one tile's codes by the line of the polygon, in pixel coordinates, that holds their centres."""
     window, shapes, lines = task
     mapped = read_plane(raster, window)
@@ -156,19 +156,19 @@ def tally_polygons(raster: Raster, task: tuple[Window, NDArray[Any], NDArray[np.
     return tally(_row_areas(raster.grid, window), mapped=mapped, line=Plane(burnt, np.r_[np.nan, lines]))
 
 
-def pixels_of(plane: Plane, code: float) -> NDArray[np.bool_]:
+def pixels_of(plane: Plane, code: float) -> Mask:
     """Which pixels hold a code."""
     return np.asarray(plane.position == int((plane.codes == code).argmax()))
 
 
-def _has_data(plane: Plane) -> NDArray[np.bool_]:
+def _has_data(plane: Plane) -> Mask:
     return np.isin(plane.position, np.flatnonzero(np.isnan(plane.codes)), invert=True, kind="sort")
 
 
-def _majorities(plane: Plane, valid: NDArray[np.bool_], codes: NDArray[Any], block: int) -> Plane:
+def _majorities(plane: Plane, valid: Mask, codes: Array, block: int) -> Plane:
     """The commonest code in each block, or nodata where under half of the block is valid."""
 
-    def by_block(pixels: NDArray[np.bool_]) -> NDArray[Any]:
+    def by_block(pixels: Mask) -> Array:
         padded = np.pad(pixels, [(0, -side % block) for side in pixels.shape])
         return np.asarray(padded.reshape(-1, block, padded.shape[1] // block, block).sum(1, np.int16).sum(2))
 

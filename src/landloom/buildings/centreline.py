@@ -11,10 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 
+from landloom.arrays import Floats, Indices, Mask
 from landloom.buildings.skeleton import Skeletons
-from landloom.regions.outlines import Floats, Indices
 
 
 class CentreLines(NamedTuple):
@@ -71,8 +70,8 @@ def _prune(
     arc_sum: Indices,
     best: Floats,
     peeled: Indices,
-    kept: NDArray[np.bool_],
-    on_line: NDArray[np.bool_],
+    kept: Mask,
+    on_line: Mask,
 ) -> None:
     """Peel each skeleton toward its deepest node, or its loops, and unmark what sweeps too little."""
     count = 0

@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.sparse.csgraph import connected_components
 
+from landloom.arrays import Array, Floats, Singles
 from landloom.regions.neighbours import Neighbours
-from landloom.regions.outlines import Floats
 
 TOUCHING = 0.3
 """Footprints within this many metres share a wall."""
@@ -20,8 +19,7 @@ SHED_AREA = 40.0
 """Square metres below which a building is seldom a home or a business of its own."""
 
 _STEPS = (1, 4, 16, 48)
-Planes = NDArray[np.float32]
-Columns = Iterator[tuple[str, NDArray[Any]]]
+Columns = Iterator[tuple[str, Array]]
 
 
 def describe(measures: pd.DataFrame, neighbours: Neighbours) -> pd.DataFrame:
@@ -42,7 +40,7 @@ def is_wide(name: str) -> bool:
     return name.endswith(tuple(f"_{step}" for step in _STEPS[2:]))
 
 
-def planes_of(features: pd.DataFrame, names: list[str], rows: Any = slice(None)) -> Planes:
+def planes_of(features: pd.DataFrame, names: list[str], rows: Any = slice(None)) -> Singles:
     """Some features of some rows, in the layout that `Trees` takes: (features, rows)."""
     return np.array([features[name].to_numpy()[rows] for name in names], np.float32)
 
@@ -60,7 +58,7 @@ class Ranking:
             np.quantile(real, levels) if len(real := plane[~np.isnan(plane)]) else real for plane in sample
         ]
 
-    def ranks(self, planes: Planes) -> Planes:
+    def ranks(self, planes: Singles) -> Singles:
         """Each value's rank, from 0 to 63."""
         ranks = [np.searchsorted(steps, plane) for steps, plane in zip(self.steps, planes, strict=True)]
         return np.where(np.isnan(planes), planes, np.array(ranks, np.float32))
@@ -137,7 +135,7 @@ def _blocks(measures: pd.DataFrame, neighbours: Neighbours) -> Columns:
         yield f"{name}_relative", area / typical
 
 
-def _district(own: dict[str, Planes], neighbours: Neighbours) -> Columns:
+def _district(own: dict[str, Singles], neighbours: Neighbours) -> Columns:
     """Averages over ever wider surroundings, by a random walk from neighbour to neighbour."""
     area = own["area_m2"]
     spread = {

@@ -7,8 +7,8 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
-from numpy.typing import NDArray
 
+from landloom.arrays import Indices, Mask, Shapes
 from landloom.buildings.options import CLASSES, BuildingOptions
 from landloom.buildings.tags import tagged_uses
 from landloom.crs import require_overlap, to_metric
@@ -16,7 +16,7 @@ from landloom.errors import InputError
 from landloom.files import osm
 from landloom.files.labels import clean_labels, read_known, report_thin
 from landloom.files.vectors import read_vector, repair_polygons
-from landloom.regions.outlines import Indices, Shapes, centres
+from landloom.regions.outlines import centres
 from landloom.settings import SourceOptions, name_of
 from landloom.summary import Summary
 
@@ -70,7 +70,7 @@ def read_footprints(options: SourceOptions, summary: Summary, regions: Any = Non
     return Footprints(rows, gpd.GeoSeries(shapes, crs=metric.crs), original)
 
 
-def drop(shapes: Shapes, unfit: NDArray[np.bool_], reason: str, summary: Summary) -> None:
+def drop(shapes: Shapes, unfit: Mask, reason: str, summary: Summary) -> None:
     """Take some shapes out of the work, and list them."""
     summary.skip(reason, (f"row {i + 1}" for i in np.flatnonzero(unfit)))
     shapes[unfit] = None
@@ -94,7 +94,7 @@ class Known:
 
     labels: pd.Series
     from_tags: bool
-    outbuildings: NDArray[np.bool_]
+    outbuildings: Mask
     """Which footprints are tagged as sheds, garages and the like."""
 
 

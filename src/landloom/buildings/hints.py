@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from landloom.arrays import Floats, Shapes
 from landloom.buildings.options import CLASSES
 from landloom.buildings.tags import class_of_tag, classes_of_tags, meanings
 from landloom.crs import require_overlap, to_metric
@@ -16,7 +17,6 @@ from landloom.errors import InputError, listed
 from landloom.files import osm
 from landloom.files.vectors import read_vector
 from landloom.legend import label_key
-from landloom.regions.outlines import Floats, Shapes
 from landloom.settings import name_of
 from landloom.summary import Summary
 

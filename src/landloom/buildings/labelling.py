@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import shapely
-from numpy.typing import NDArray
 
+from landloom.arrays import Floats, Indices, Mask, Shapes
 from landloom.buildings import paper
 from landloom.buildings.features import SHED_AREA, describe
 from landloom.buildings.footprints import Footprints, drop, read_footprints, read_labels
@@ -20,7 +20,6 @@ from landloom.compute.field import clamp, fit_matrix, known_lift, one_hot
 from landloom.compute.odds import softmax
 from landloom.errors import InputError, listed
 from landloom.regions.neighbours import Neighbours, find_neighbours
-from landloom.regions.outlines import Floats, Indices, Shapes
 from landloom.settings import Run
 from landloom.summary import Summary
 
@@ -35,7 +34,7 @@ class Labelling:
     """NaN where a footprint could not be measured and its label is not known."""
     decided_by: pd.Series
     measures: pd.DataFrame
-    outbuildings: NDArray[np.bool_]
+    outbuildings: Mask
 
 
 def measure_footprints(footprints: Footprints, run: Run, summary: Summary) -> tuple[Shapes, pd.DataFrame]:
@@ -163,7 +162,7 @@ def _heed_known(scores: Floats, links: Any, known: Indices, *, sample: bool) -> 
 
 
 def _main_buildings(
-    outbuildings: NDArray[np.bool_], tagged: NDArray[np.bool_], area: Floats, neighbours: Neighbours
+    outbuildings: Mask, tagged: Mask, area: Floats, neighbours: Neighbours
 ) -> tuple[Indices, Indices]:
     """Pair outbuildings with the nearest main building, which unless they are tagged must be much larger."""
     row, other, pair = neighbours.both_ways()

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from landloom.buildings.features import Planes, is_wide
+from landloom.arrays import Floats, Indices, Singles
+from landloom.buildings.features import is_wide
 from landloom.buildings.model import General, Local, Member, as_terms, member_planes, with_terms
 from landloom.buildings.options import CLASSES
 from landloom.compute.field import fit_matrix
 from landloom.compute.odds import softmax
 from landloom.compute.trees import Trees
-from landloom.regions.outlines import Floats, Indices
 from landloom.settings import Run
 
 # Small trees on few features at a time: larger ones learn the places, and do worse in a new one.
@@ -161,7 +161,7 @@ def _sample(codes: Indices, most: Sequence[int], rng: np.random.Generator) -> tu
     return rows, np.bincount(codes[codes >= 0])[codes[rows]] / np.bincount(codes[rows])[codes[rows]]
 
 
-def _boost(planes: Planes, codes: Indices, weight: Floats, start: Floats, rounds: int, **more: Any) -> Trees:
+def _boost(planes: Singles, codes: Indices, weight: Floats, start: Floats, rounds: int, **more: Any) -> Trees:
     """Fit trees that add to the log odds `start`. Weights that favour a class must be in `start` too."""
     import lightgbm
 

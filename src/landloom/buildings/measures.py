@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from landloom.arrays import Floats, Shapes
 from landloom.buildings.centreline import CentreLines, branching_of, centre_lines_of
 from landloom.buildings.skeleton import as_lines, skeletons_of
 from landloom.compute.workers import run_tasks
-from landloom.regions.outlines import PATCH_SIZE, Floats, Shapes, Walls, walls_of
+from landloom.regions.outlines import PATCH_SIZE, Walls, walls_of
 from landloom.settings import Run
 
 _CORNER = np.radians(20)

@@ -9,7 +9,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from landloom.buildings.features import Planes, Ranking, planes_of
+from landloom.arrays import Floats, Singles
+from landloom.buildings.features import Ranking, planes_of
 from landloom.buildings.options import CLASSES
 from landloom.compute.field import relax
 from landloom.compute.trees import Trees
@@ -17,7 +18,7 @@ from landloom.compute.workers import run_tasks
 from landloom.errors import InputError, listed
 from landloom.files.models import load_model, save_model
 from landloom.regions.neighbours import Neighbours
-from landloom.regions.outlines import PATCH_SIZE, Floats
+from landloom.regions.outlines import PATCH_SIZE
 from landloom.settings import Run
 
 SHIPPED = Path(__file__).with_name("model.npz")
@@ -47,7 +48,7 @@ class Member:
 
 def member_planes(
     features: pd.DataFrame, plain: list[str], ranked: list[str], rows: Any = None
-) -> Iterator[Planes]:
+) -> Iterator[Singles]:
     """Yield a member's input in batches, for all footprints or for `rows`."""
     rows = np.arange(len(features)) if rows is None else rows
     ranking = Ranking(features, ranked)

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from landloom.arrays import Floats, Indices
 from landloom.buildings.options import CLASSES
 from landloom.compute.field import metropolis
 from landloom.regions.neighbours import Neighbours
-from landloom.regions.outlines import Floats, Indices
 
 MEASURES = ["effective_width", "branching_degree"]
 

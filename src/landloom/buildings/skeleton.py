@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
+from landloom.arrays import Floats, Indices, Shapes
 from landloom.buildings.wavefront import CORNER, trace_all
-from landloom.regions.outlines import Floats, Indices, Shapes, Walls, walls_of
+from landloom.regions.outlines import Walls, walls_of
 
 MAX_CORNERS = 3000
 """Outlines with more vertices are simplified first, because the work grows as their square."""

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from landloom.arrays import Floats, Shapes
 from landloom.buildings.labelling import Labeller, Labelling
 from landloom.buildings.options import BuildingOptions
 from landloom.evidence import Evidence, Study
-from landloom.regions.outlines import Floats, Shapes, box_sides, centres
+from landloom.regions.outlines import box_sides, centres
 from landloom.summary import Summary
 
 # The ground that a building speaks for: so many times its own area, and a garden if it is house-sized.

@@ -2,10 +2,9 @@
 
 from functools import cache
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from landloom.arrays import Mask
 from landloom.buildings.options import CLASSES
 from landloom.files.osm import USE_TAGS
 from landloom.legend import label_key, load_legend
@@ -46,7 +45,7 @@ def classes_of_tags(rows: pd.DataFrame, keys: tuple[str, ...]) -> pd.Series:
     return found
 
 
-def tagged_uses(footprints: pd.DataFrame) -> tuple[pd.Series, NDArray[np.bool_]]:
+def tagged_uses(footprints: pd.DataFrame) -> tuple[pd.Series, Mask]:
     """Each footprint's class by its tags, or NA; and whether it is tagged as an outbuilding.
 
     The `building` tag comes first, so a block of flats over a shop is residential.

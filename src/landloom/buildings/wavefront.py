@@ -13,16 +13,15 @@ from typing import Any
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 
-from landloom.regions.outlines import Floats, Indices
+from landloom.arrays import Array, Floats, Indices
 
 # A corner of the front, and the side that runs from it to the next.
 CORNER = np.dtype(
     [(name, float) for name in ("x", "y", "born", "vx", "vy", "dx", "dy", "collapse_at", "split_at")]
     + [(name, np.intp) for name in ("before", "after", "node", "kind")]
 )
-Front = NDArray[Any]
+Front = Array
 _GONE, _CONVEX, _REFLEX, _SPIKE = range(4)
 _TOUCH = 1e-7  # metres
 _PARALLEL = 1e-7  # radians

@@ -6,17 +6,17 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from rasterio.windows import Window
 
 from landloom.accuracy.scores import confusion_matrix
-from landloom.builtup.aerial import Aerial, Pixels
+from landloom.arrays import Bytes, Mask, Singles
+from landloom.builtup.aerial import Aerial
 from landloom.builtup.design import CELL, SHIPPED_MODEL
 from landloom.builtup.detect import detect
 from landloom.builtup.fit import fit
 from landloom.builtup.options import AerialOptions, TrainOptions
 from landloom.builtup.scenes import Pool, Scene
-from landloom.builtup.truth import Mask, Truth
+from landloom.builtup.truth import Truth
 from landloom.builtup.weights import load_network, save_network
 from landloom.errors import InputError
 from landloom.files.output import atomic
@@ -77,7 +77,7 @@ def _check_squares(area: Window) -> Mask:
     return np.asarray((2 * rows[:, None] + 3) % CHECK_EVERY == columns % CHECK_EVERY)
 
 
-def _stretch(gray: Pixels, valid: Mask) -> NDArray[np.uint8]:
+def _stretch(gray: Singles, valid: Mask) -> Bytes:
     """Bring any range of values into the 8 bits that augmentation works in."""
     low, middle, high = np.quantile(gray[valid][::7], (0.001, 0.5, 0.999)).tolist()
     levels = 16 + (np.nan_to_num(gray, nan=middle) - low) * (239 / max(high - low, 1e-9))

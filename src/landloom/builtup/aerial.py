@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 from affine import Affine
-from numpy.typing import NDArray
 from PIL import Image
 from rasterio.crs import CRS
 from rasterio.windows import Window
 
+from landloom.arrays import Mask, Singles
 from landloom.builtup.options import ImageOptions
 from landloom.compute.tiles import plan_tiles
 from landloom.errors import InputError
@@ -25,8 +25,6 @@ PRODUCT_SUFFIXES = (".tar", ".gz", ".zip", ".xml", ".txt")
 SATELLITE_ADVICE = "For Sentinel-2, Landsat and the like, use `landloom image classify`."
 # The side of the largest window read at once, in the image's own pixels.
 _READ_SIDE = 2048
-
-Pixels = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
@@ -50,7 +48,7 @@ class Aerial:
         transform = own.transform @ Affine.scale(1 / across, 1 / down)
         return Grid(own.crs, transform, math.ceil(own.width * across), math.ceil(own.height * down))
 
-    def read(self, window: Window) -> Pixels:
+    def read(self, window: Window) -> Singles:
         """Read a window of `grid` as gray, with NaN at nodata and beyond the edges."""
         if self.scale == (1, 1):
             return self._read_gray(window)
@@ -61,14 +59,14 @@ class Aerial:
             gray[placed.toslices()] = self._resample(Window(left, top, placed.width, placed.height))
         return gray
 
-    def missing(self, window: Window) -> NDArray[np.bool_]:
+    def missing(self, window: Window) -> Mask:
         """Mark the nodata in a window of the image's own grid."""
         raster = self.raster
         if raster.masked or "float" in raster.dtype or any(value is not None for value in raster.nodata):
             return np.isnan(self._read_gray(window))
         return np.zeros((window.height, window.width), bool)
 
-    def _resample(self, window: Window) -> Pixels:
+    def _resample(self, window: Window) -> Singles:
         scale = np.array(self.scale)
         start = np.array([window.col_off, window.row_off]) / scale
         end = start + np.array([window.width, window.height]) / scale
@@ -76,7 +74,7 @@ class Aerial:
         first, last = np.floor(start - reach), np.ceil(end + reach)
         gray = self._read_gray(Window(*first.astype(int).tolist(), *(last - first).astype(int).tolist()))
 
-        def resized(layer: Pixels) -> Pixels:
+        def resized(layer: Singles) -> Singles:
             box = (*(start - first).tolist(), *(end - first).tolist())
             size = (window.width, window.height)
             return np.asarray(Image.fromarray(layer).resize(size, Image.Resampling.BICUBIC, box))
@@ -89,7 +87,7 @@ class Aerial:
         weight = resized((~missing).astype(np.float32))
         return np.asarray(resized(gray) / np.where(weight > 0.5, weight, np.nan), np.float32)
 
-    def _read_gray(self, window: Window) -> Pixels:
+    def _read_gray(self, window: Window) -> Singles:
         raster = self.raster
         values = raster.read(window, self.bands)
         if raster.colours[self.bands[0]] == "palette":

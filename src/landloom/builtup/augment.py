@@ -12,9 +12,8 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFilter
 
+from landloom.arrays import Bytes, Floats, Mask, Singles
 from landloom.builtup.scenes import BUILT, ROOF, ROOFS_LABELLED, Pool, Scene
-
-Pixels = NDArray[np.float32]
 
 
 def example(pool: Pool, countryside: Pool | None, size: int, random: Generator) -> Scene:
@@ -65,7 +64,7 @@ def _under_trees(scene: Scene, land: Scene, random: Generator) -> Scene:
     return Scene(_bytes(gray), scene.flags & ~(crowns * np.uint8(ROOF | ROOFS_LABELLED)))
 
 
-def _orchard(size: int, random: Generator) -> NDArray[np.bool_]:
+def _orchard(size: int, random: Generator) -> Mask:
     """Mark round crowns, in anything from straight rows to a scatter."""
     radius = random.uniform(2.5, 8)
     spacing = radius * random.uniform(2.2, 3.6)
@@ -108,7 +107,7 @@ def _with_fields(land: Scene, random: Generator) -> Scene:
     return Scene(_bytes(ground * tone), land.flags)
 
 
-def _draw_border(draw: ImageDraw.ImageDraw, ends: NDArray[np.float64], random: Generator) -> None:
+def _draw_border(draw: ImageDraw.ImageDraw, ends: Floats, random: Generator) -> None:
     if random.random() < 0.7:
         tone = int(random.choice((60, 90, 160, 190, 230)))
         draw.line(ends.ravel().tolist(), fill=tone, width=int(random.choice((1, 1, 2, 3, 5))))
@@ -143,7 +142,7 @@ def _with_buildings(scene: Scene, random: Generator) -> Scene:
     return Scene(_bytes(gray), scene.flags | (area > 0.5) * np.uint8(BUILT) | (roof > 0.5) * np.uint8(ROOF))
 
 
-def _building_boxes(size: int, random: Generator) -> list[NDArray[np.float64]]:
+def _building_boxes(size: int, random: Generator) -> list[Floats]:
     width = np.exp(random.uniform(np.log(8), np.log(70)))
     small = width < 20
     sides = np.array([width, min(width * random.uniform(0.8, 1.6 if small else 3), 0.6 * size)])
@@ -157,7 +156,7 @@ def _building_boxes(size: int, random: Generator) -> list[NDArray[np.float64]]:
     return boxes
 
 
-def _draw_roof(draw: ImageDraw.ImageDraw, box: NDArray[np.float64], random: Generator) -> None:
+def _draw_roof(draw: ImageDraw.ImageDraw, box: Floats, random: Generator) -> None:
     left, top, right, bottom = box
     tone = random.uniform(60, 250)
     draw.rectangle(box.tolist(), fill=int(tone))
@@ -170,7 +169,7 @@ def _draw_roof(draw: ImageDraw.ImageDraw, box: NDArray[np.float64], random: Gene
         draw.rectangle((x, y, x + random.uniform(0, 3), y + 1), fill=int(random.integers(30, 255)))
 
 
-def _other_sensor(gray: NDArray[np.uint8], random: Generator) -> NDArray[np.uint8]:
+def _other_sensor(gray: Bytes, random: Generator) -> Bytes:
     """Change sharpness, tone curve, haze, noise and compression."""
     image = Image.fromarray(gray)
     optics = random.random()
@@ -192,7 +191,7 @@ def _other_sensor(gray: NDArray[np.uint8], random: Generator) -> NDArray[np.uint
     return _bytes(pixels)
 
 
-def _tone_curve(gray: NDArray[np.uint8], random: Generator) -> Pixels:
+def _tone_curve(gray: Bytes, random: Generator) -> Singles:
     levels = np.linspace(0, 1, 256)
     if random.random() < 0.25:
         low, high = np.quantile(gray[::4, ::4], (0.02, random.uniform(0.93, 1))) / 255
@@ -207,31 +206,31 @@ def _tone_curve(gray: NDArray[np.uint8], random: Generator) -> Pixels:
     return np.asarray(255 * levels, np.float32)
 
 
-def _corner(size: int, random: Generator) -> NDArray[np.bool_]:
+def _corner(size: int, random: Generator) -> Mask:
     """Mark one side of a random line, or one quarter between two."""
     x = np.arange(size, dtype=np.float32) - size * random.uniform(0.25, 0.75)
     y = np.arange(size, dtype=np.float32)[:, None] - size * random.uniform(0.25, 0.75)
     along, across = random.standard_normal(2, np.float32)
-    side: NDArray[np.bool_] = x * along > -y * across
+    side: Mask = x * along > -y * across
     return side & (x * across > y * along) if random.random() < 0.5 else side
 
 
-def _blobs(size: int, spacing: int, share: float, random: Generator) -> NDArray[np.bool_]:
+def _blobs(size: int, spacing: int, share: float, random: Generator) -> Mask:
     coarse = random.random((size // spacing + 2,) * 2, np.float32)
     field = np.asarray(Image.fromarray(coarse).resize((size, size)))
     return field < float(np.quantile(field[::4, ::4], share))
 
 
-def _blurred(mask: NDArray[np.bool_], radius: int) -> Pixels:
+def _blurred(mask: Mask, radius: int) -> Singles:
     image = Image.fromarray(mask * np.uint8(255)).filter(ImageFilter.BoxBlur(radius))
     return np.asarray(np.asarray(image, np.float32) / 255, np.float32)
 
 
-def _matched(land: Scene, scene: Scene, brightness: float) -> Pixels:
+def _matched(land: Scene, scene: Scene, brightness: float) -> Singles:
     """Scale the land to `brightness` times the scene's."""
     gain = brightness * (scene.gray.mean() + 10) / (land.gray.mean() + 10)
     return land.gray * np.float32(gain)
 
 
-def _bytes(pixels: NDArray[np.floating]) -> NDArray[np.uint8]:
+def _bytes(pixels: NDArray[np.floating]) -> Bytes:
     return np.clip(pixels + 0.5, 0, 255).astype(np.uint8)

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from rasterio.windows import Window
 from scipy import ndimage
 
-from landloom.builtup.aerial import Aerial, Pixels
+from landloom.arrays import Array, Indices, Mask, Singles
+from landloom.builtup.aerial import Aerial
 from landloom.builtup.design import BLOCK, CELL, FORMAT_KEY, FORMAT_VERSION, LENIENCE, MASKS, SHIPPED_MODEL
 from landloom.builtup.options import AerialOptions
 from landloom.compute.networks import session
@@ -74,7 +75,7 @@ def check_area(aerial: Aerial, area: Window, limit_km2: float = MAX_KM2) -> None
         )
 
 
-def window_around(shapes: NDArray[Any], grid: Grid) -> Window:
+def window_around(shapes: Array, grid: Grid) -> Window:
     """Give the window, from a block's corner, that holds shapes in pixel coordinates and their context."""
     import shapely
 
@@ -106,15 +107,13 @@ def detect(aerial: Aerial, options: AerialOptions, run: Run, area: Window | None
     return Cells(grid, margin, probability, roofs, valid)
 
 
-def vote(logits: Pixels, votes: int) -> Pixels:
+def vote(logits: Singles, votes: int) -> Singles:
     """Give a margin that is positive exactly where at least `votes` of the masks' logits are."""
-    margin: Pixels = np.sort(logits, axis=0)[-votes]
+    margin: Singles = np.sort(logits, axis=0)[-votes]
     return margin
 
 
-def tidy(
-    built: NDArray[np.bool_], valid: NDArray[np.bool_], min_patch: float, min_hole: float
-) -> NDArray[np.bool_]:
+def tidy(built: Mask, valid: Mask, min_patch: float, min_hole: float) -> Mask:
     """Fill enclosed holes of under `min_hole` cells, then drop patches of under `min_patch`.
 
     Open land that reaches the edge or nodata may go on beyond it, so it is no hole.
@@ -131,7 +130,7 @@ def tidy(
     return np.asarray(built & large[patches])
 
 
-def _sizes(labels: NDArray[np.int32]) -> NDArray[np.intp]:
+def _sizes(labels: NDArray[np.int32]) -> Indices:
     # np.bincount would first copy the labels as 64-bit integers.
     sizes = np.zeros(labels.max() + 1, np.intp)
     np.add.at(sizes, labels.ravel(), 1)
@@ -159,7 +158,7 @@ def _detect_tile(
     return np.where(share > 0, layers, 0).astype(np.float16)
 
 
-def _sigmoid(logits: Pixels) -> Pixels:
+def _sigmoid(logits: Singles) -> Singles:
     return np.asarray((1 + np.tanh(logits / 2)) / 2)
 
 

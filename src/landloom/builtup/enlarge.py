@@ -5,20 +5,21 @@ from numpy.typing import NDArray
 from PIL import Image
 from rasterio.windows import Window
 
-from landloom.builtup.aerial import Aerial, Pixels
+from landloom.arrays import Bytes, Singles
+from landloom.builtup.aerial import Aerial
 from landloom.builtup.design import CELL
 from landloom.builtup.detect import Cells
 from landloom.files.geotiff import CLASS_NODATA
 
 
-def mask_tile(aerial: Aerial, cells: Cells, window: Window) -> NDArray[np.uint8]:
+def mask_tile(aerial: Aerial, cells: Cells, window: Window) -> Bytes:
     """Give a window of the mask: 1 built-up, 0 open and 255 nodata."""
     codes = (_interpolate(aerial, cells, cells.margin, window) > 0).view(np.uint8)
     codes[aerial.missing(window)] = CLASS_NODATA
     return codes
 
 
-def probability_tile(aerial: Aerial, cells: Cells, window: Window) -> Pixels:
+def probability_tile(aerial: Aerial, cells: Cells, window: Window) -> Singles:
     """Give a window of probabilities, rounded so that they compress, with NaN at nodata."""
     weight = _interpolate(aerial, cells, np.broadcast_to(np.float16(1), cells.valid.shape), window)
     probability = _interpolate(aerial, cells, cells.probability, window) / np.maximum(weight, 1e-6)
@@ -26,7 +27,7 @@ def probability_tile(aerial: Aerial, cells: Cells, window: Window) -> Pixels:
     return np.round(probability, 2)
 
 
-def _interpolate(aerial: Aerial, cells: Cells, layer: NDArray[np.float16], window: Window) -> Pixels:
+def _interpolate(aerial: Aerial, cells: Cells, layer: NDArray[np.float16], window: Window) -> Singles:
     """Interpolate a layer times each cell's valid share, so that nodata has no say."""
     step = np.array(aerial.scale) / CELL
     start = np.array([window.col_off, window.row_off]) * step

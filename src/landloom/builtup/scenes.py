@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
+
+from landloom.arrays import Bytes, Floats, Mask
 
 # What is known of a pixel, one bit each, so that a single warp moves every label.
 VALID, LABELLED, BUILT, ROOFS_LABELLED, ROOF = 1, 2, 4, 8, 16
@@ -19,18 +20,18 @@ ZOOM_RANGE = (0.65, 1.5)
 class Scene:
     """A gray image at 1 m, with the flags of each pixel."""
 
-    gray: NDArray[np.uint8]
-    flags: NDArray[np.uint8]
+    gray: Bytes
+    flags: Bytes
 
     @classmethod
     def from_masks(
         cls,
-        gray: NDArray[np.uint8],
-        built: NDArray[np.bool_],
+        gray: Bytes,
+        built: Mask,
         *,
-        roofs: NDArray[np.bool_] | None = None,
-        labelled: NDArray[np.bool_] | bool = True,
-        valid: NDArray[np.bool_] | bool = True,
+        roofs: Mask | None = None,
+        labelled: Mask | bool = True,
+        valid: Mask | bool = True,
     ) -> "Scene":
         """Pack masks of the image's shape into flags."""
         flags = built * np.uint8(BUILT) | valid * np.uint8(VALID)
@@ -40,14 +41,14 @@ class Scene:
         return cls(gray, flags)
 
     @cached_property
-    def interest(self) -> NDArray[np.float64]:
+    def interest(self) -> Floats:
         """Running total, over spots, of how much each has to teach.
 
         Outlines teach most, with what texture alone gets wrong: smooth roofs and busy open land.
         """
         rows, columns = (side // SPOT for side in self.gray.shape)
 
-        def spots(layer: NDArray[np.uint8]) -> NDArray[np.uint8]:
+        def spots(layer: Bytes) -> Bytes:
             cut = layer[: rows * SPOT : 2, : columns * SPOT : 2]
             return cut.reshape(rows, SPOT // 2, columns, SPOT // 2)
 
@@ -74,7 +75,7 @@ class Scene:
         shift = reach - turn.sum(axis=1) * size / 2
         matrix = (*turn[0], shift[0], *turn[1], shift[1])
 
-        def warp(layer: NDArray[np.uint8], resample: Image.Resampling) -> NDArray[np.uint8]:
+        def warp(layer: Bytes, resample: Image.Resampling) -> Bytes:
             window = Image.fromarray(_mirrored_window(layer, centre, reach))
             return np.array(window.transform((size, size), Image.Transform.AFFINE, matrix, resample))
 
@@ -98,7 +99,7 @@ class Pool:
         return self.scenes[chosen].view(size, random)
 
 
-def _mirrored_window(layer: NDArray[np.uint8], centre: NDArray[np.float64], reach: int) -> NDArray[np.uint8]:
+def _mirrored_window(layer: Bytes, centre: Floats, reach: int) -> Bytes:
     # Mirroring invents buildings' neighbours, so a large scene's window is moved inside it.
     cuts, pads = [], []
     for middle, side in zip(centre.astype(int), layer.shape, strict=True):

@@ -4,10 +4,10 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from rasterio.windows import Window
 from scipy import ndimage
 
+from landloom.arrays import Singles
 from landloom.builtup.aerial import open_aerial
 from landloom.builtup.design import CELL, CREDIT
 from landloom.builtup.detect import METHOD, Cells, check_area, detect, open_network, window_around
@@ -65,7 +65,7 @@ class AerialSource:
         return Evidence("aerial", likelihoods, seen, features, self.summary)
 
 
-def _layers(cells: Cells, window: Window) -> NDArray[np.float32]:
+def _layers(cells: Cells, window: Window) -> Singles:
     """Built-up, probability and roof cover, then the first and the last averaged over the surroundings."""
     reach = NEARBY_M // CELL // 2
     top, left = max(window.row_off - reach, 0), max(window.col_off - reach, 0)

@@ -7,10 +7,10 @@ import geopandas as gpd
 import numpy as np
 import shapely
 from affine import Affine
-from numpy.typing import NDArray
 from rasterio import features
 from rasterio.windows import Window
 
+from landloom.arrays import Array, Mask
 from landloom.builtup.aerial import Aerial, is_located, open_image
 from landloom.builtup.design import MIN_HOLE_HA, MIN_PATCH_HA
 from landloom.builtup.detect import check_area, tidy, window_around
@@ -27,8 +27,6 @@ MAX_TRAINING_KM2 = 120
 GROW_M, SHRINK_M = 25, 15
 HULL_MARGIN_M = 100
 VECTOR_SUFFIXES = (".gpkg", ".shp", ".zip", ".geojson", ".json", ".fgb", ".kml", ".gml", "parquet", ".csv")
-
-Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -65,7 +63,7 @@ def read_truth(aerial: Aerial, options: TrainOptions, summary: Summary) -> Truth
     return Truth(area, builtup_from_footprints(shapes, area), _burn(clip, area), _burn(shapes, area))
 
 
-def builtup_from_footprints(footprints: NDArray[Any], area: Window) -> Mask:
+def builtup_from_footprints(footprints: Array, area: Window) -> Mask:
     """Apply the rule of the shipped network's labels to footprints on the 1 m grid.
 
     Buildings grow by 25 m and shrink by 15 m; then small holes are filled and small patches dropped.
@@ -78,7 +76,7 @@ def builtup_from_footprints(footprints: NDArray[Any], area: Window) -> Mask:
 
 def _read_shapes(
     source: Any, layer: str | None, aerial: Aerial, options: TrainOptions, summary: Summary
-) -> NDArray[Any]:
+) -> Array:
     """Read polygons, in the pixel coordinates of the 1 m grid."""
     grid, name = aerial.grid, name_of(source, "The layer")
     if not is_located(aerial.raster.grid):
@@ -98,14 +96,14 @@ def _box(area: Window) -> Any:
     return shapely.box(area.col_off, area.row_off, area.col_off + area.width, area.row_off + area.height)
 
 
-def _burn(shapes: NDArray[Any], area: Window) -> Mask:
+def _burn(shapes: Array, area: Window) -> Mask:
     burnt = np.zeros((area.height, area.width), np.uint8)
     if len(shapes := shapes[shapely.intersects(shapes, _box(area))]):
         features.rasterize(shapes, out=burnt, transform=Affine.translation(area.col_off, area.row_off))
     return burnt.view(bool)
 
 
-def _from_raster(aerial: Aerial, options: TrainOptions, clip: NDArray[Any] | None) -> Truth:
+def _from_raster(aerial: Aerial, options: TrainOptions, clip: Array | None) -> Truth:
     mask, image = open_image(options.mask, options.crs), aerial.raster
     if not (is_located(mask.grid) and is_located(image.grid)):
         if mask.grid.shape != image.grid.shape:

@@ -8,12 +8,9 @@ from typing import Any
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 
+from landloom.arrays import Floats, Indices
 from landloom.compute.odds import softmax
-
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
 
 
 def one_hot(codes: Indices, classes: int) -> Floats:

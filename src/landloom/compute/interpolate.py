@@ -2,16 +2,17 @@
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
+
+from landloom.arrays import Floats, Singles
 
 
 @njit(cache=True, nogil=True)
 def interpolate(
-    values: NDArray[np.float32],
-    columns: NDArray[np.float64],
-    rows: NDArray[np.float64],
+    values: Singles,
+    columns: Floats,
+    rows: Floats,
     cubic: bool,
-    result: NDArray[np.float32],
+    result: Singles,
 ) -> None:
     """Fill `result` (bands, points), bilinearly or by Keys' cubic convolution.
 

@@ -1,10 +1,10 @@
 """Cut a raster into tiles, each with the margin of context that its work needs."""
 
 from dataclasses import dataclass
-from typing import Any
 
-from numpy.typing import NDArray
 from rasterio.windows import Window
+
+from landloom.arrays import Array
 
 TILE_SIZE = 512
 
@@ -27,7 +27,7 @@ class Tile:
             inner.height + 2 * halo,
         )
 
-    def crop(self, values: NDArray[Any]) -> NDArray[Any]:
+    def crop(self, values: Array) -> Array:
         """Cut the halo from the last two axes of an array that covers `padded`."""
         return trim(values, self.halo)
 
@@ -42,7 +42,7 @@ def plan_tiles(shape: tuple[int, int], size: int = TILE_SIZE, halo: int = 0) -> 
     ]
 
 
-def trim(values: NDArray[Any], margin: int) -> NDArray[Any]:
+def trim(values: Array, margin: int) -> Array:
     """Cut `margin` pixels from every side of the last two axes."""
     height, width = values.shape[-2:]
     return values[..., margin : height - margin, margin : width - margin]

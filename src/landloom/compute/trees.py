@@ -13,6 +13,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import ArrayLike, NDArray
 
+from landloom.arrays import Array, Floats, Mask, Singles
 from landloom.errors import InputError
 
 # Rows evaluated together: their features stay in the processor's cache while the trees pass by.
@@ -52,10 +53,10 @@ class Trees:
 
     starts: NDArray[np.int32]
     feature: NDArray[np.int32]
-    threshold: NDArray[np.float64]
-    missing_right: NDArray[np.bool_]
+    threshold: Floats
+    missing_right: Mask
     children: NDArray[np.int32]
-    values: NDArray[np.float64]
+    values: Floats
     column: NDArray[np.int32]
     link: str
     feature_count: int
@@ -92,14 +93,14 @@ class Trees:
         ]
         return cls._join(nodes, np.zeros(len(trees)), "mean", int(model.n_features_in_))
 
-    def to_arrays(self, prefix: str = "") -> dict[str, NDArray[Any]]:
+    def to_arrays(self, prefix: str = "") -> dict[str, Array]:
         """Give the ensemble as named numeric arrays, for `files.models.save_model`."""
         arrays = {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)}
         arrays["link"] = np.array([_LINKS.index(self.link)])
         return {prefix + name: np.atleast_1d(array) for name, array in arrays.items()}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], prefix: str = "") -> Self:
+    def from_arrays(cls, arrays: Mapping[str, Array], prefix: str = "") -> Self:
         """Rebuild an ensemble from `to_arrays`, and refuse one that is damaged."""
         try:
             parts: dict[str, Any] = {f.name: arrays[prefix + f.name] for f in fields(cls)}
@@ -113,11 +114,11 @@ class Trees:
             raise InputError("The trees in the model file are damaged. Train the model again.")
         return trees
 
-    def predict(self, rows: ArrayLike) -> NDArray[np.float64]:
+    def predict(self, rows: ArrayLike) -> Floats:
         """Give class probabilities, or a regression's one column, for (rows, features)."""
         return self.predict_planes(np.asarray(rows).T).T
 
-    def predict_planes(self, planes: NDArray[Any]) -> NDArray[np.float64]:
+    def predict_planes(self, planes: Array) -> Floats:
         """Do as `predict`, from (features, rows) to (classes, rows), which saves two copies."""
         scores = self.scores(planes)
         if self.link == "mean":
@@ -131,7 +132,7 @@ class Trees:
             scores /= scores.sum(axis=0)
         return scores
 
-    def scores(self, planes: NDArray[Any]) -> NDArray[np.float64]:
+    def scores(self, planes: Array) -> Floats:
         """Sum the leaves that each row reaches, from (features, rows) to (scores, rows)."""
         if planes.ndim != 2 or len(planes) != self.feature_count:
             raise ValueError(f"expected {self.feature_count} features, got shape {planes.shape}")
@@ -154,8 +155,8 @@ class Trees:
     @classmethod
     def _join(
         cls,
-        trees: Sequence[tuple[NDArray[Any], ...]],
-        column: NDArray[Any],
+        trees: Sequence[tuple[Array, ...]],
+        column: Array,
         link: str,
         feature_count: int,
     ) -> Self:
@@ -200,17 +201,17 @@ class Trees:
 _LINKS = ("softmax", "sigmoid", "mean", "sum")
 
 
-def round_down(thresholds: NDArray[np.float64]) -> NDArray[np.float32]:
+def round_down(thresholds: Floats) -> Singles:
     """Round to single precision so that ``x <= threshold`` holds for the same float32 values."""
     with np.errstate(over="ignore"):
         nearest = thresholds.astype(np.float32)
     return np.where(nearest > thresholds, np.nextafter(nearest, np.float32(-np.inf)), nearest)
 
 
-def _lightgbm_nodes(tree: dict[str, str]) -> tuple[NDArray[Any], ...]:
+def _lightgbm_nodes(tree: dict[str, str]) -> tuple[Array, ...]:
     """Lay out one tree of LightGBM's text format: its splits, then its leaves."""
 
-    def numbers(key: str, dtype: type = int) -> NDArray[Any]:
+    def numbers(key: str, dtype: type = int) -> Array:
         return np.array(tree[key].split(), dtype)
 
     kind, threshold = numbers("decision_type"), numbers("threshold", float)
@@ -233,15 +234,15 @@ def _lightgbm_nodes(tree: dict[str, str]) -> tuple[NDArray[Any], ...]:
 
 @njit(cache=True, nogil=True)
 def _sweep(
-    planes: NDArray[Any],
+    planes: Array,
     starts: NDArray[np.int32],
     feature: NDArray[np.int32],
-    threshold: NDArray[Any],
-    missing_right: NDArray[np.bool_],
+    threshold: Array,
+    missing_right: Mask,
     children: NDArray[np.int32],
-    values: NDArray[np.float64],
+    values: Floats,
     column: NDArray[np.int32],
-    scores: NDArray[np.float64],
+    scores: Floats,
 ) -> None:
     """Apply each split to a whole block of rows: loops without branches, which vectorise."""
     at = np.empty(_BLOCK, np.uint32)
@@ -270,15 +271,15 @@ def _sweep(
 
 @njit(cache=True, nogil=True)
 def _walk(
-    planes: NDArray[Any],
+    planes: Array,
     starts: NDArray[np.int32],
     feature: NDArray[np.int32],
-    threshold: NDArray[Any],
-    missing_right: NDArray[np.bool_],
+    threshold: Array,
+    missing_right: Mask,
     children: NDArray[np.int32],
-    values: NDArray[np.float64],
+    values: Floats,
     column: NDArray[np.int32],
-    scores: NDArray[np.float64],
+    scores: Floats,
 ) -> None:
     """Move a block of rows down each tree one level at a time, so that their loads overlap."""
     at, rows, nodes = np.empty(_BLOCK, np.uint32), np.empty(_BLOCK, np.uint32), np.empty(_BLOCK, np.uint32)

@@ -10,6 +10,7 @@ import pandas as pd
 import shapely
 from numpy.typing import NDArray
 
+from landloom.arrays import Mask
 from landloom.context.options import ContextOptions
 from landloom.context.sea import read_sea
 from landloom.crs import require_overlap, to_metric
@@ -113,7 +114,7 @@ def class_column(rows: Any, where: str, name: str) -> Any:
 
 
 def _areas_and_spots(
-    shapes: gpd.GeoSeries, values: NDArray[np.object_], built: NDArray[np.bool_]
+    shapes: gpd.GeoSeries, values: NDArray[np.object_], built: Mask
 ) -> tuple[gpd.GeoDataFrame, gpd.GeoDataFrame]:
     """Lines become strips, and buildings become points that speak for their lots."""
     parts, row = shapely.get_parts(shapes.to_numpy(), return_index=True)

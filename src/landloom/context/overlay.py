@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import shapely
-from numpy.typing import NDArray
 
+from landloom.arrays import Floats, Indices, Shapes
 from landloom.context.layers import Layer
 
-Shapes = NDArray[np.object_]
 SNAP_M = 10.0  # an address point often lies on the pavement
 _MOST_VERTICES = 128
 
@@ -54,7 +53,7 @@ def topmost(areas: pd.DataFrame, matched: pd.DataFrame) -> pd.DataFrame:
     return areas.assign(share=np.minimum(areas["share"], (1 - taken).clip(lower=0)))
 
 
-def by_region(pairs: pd.DataFrame, weights: pd.DataFrame, count: int) -> NDArray[np.float64]:
+def by_region(pairs: pd.DataFrame, weights: pd.DataFrame, count: int) -> Floats:
     """Sum each region's shares times the rows of `weights`, which is indexed by value."""
     rows = weights.index.get_indexer(pairs["value"])
     region, share, rows = (
@@ -66,7 +65,7 @@ def by_region(pairs: pd.DataFrame, weights: pd.DataFrame, count: int) -> NDArray
     return np.array(sums, dtype=float).reshape(-1, count).T
 
 
-def _subdivided(shapes: Shapes, bounds: Any) -> tuple[Shapes, NDArray[np.intp]]:
+def _subdivided(shapes: Shapes, bounds: Any) -> tuple[Shapes, Indices]:
     """Halve intricate polygons, so that meeting one region does not cost a whole coastline."""
     whole = np.flatnonzero(shapely.intersects(shapely.envelope(shapes), shapely.box(*bounds)))
     pieces = shapes[whole]

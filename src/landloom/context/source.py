@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import shapely
-from numpy.typing import NDArray
 
+from landloom.arrays import Mask
 from landloom.context.layers import LOT_FACTOR, Layer, read_layer
 from landloom.context.matching import match_values
 from landloom.context.options import ContextOptions
@@ -104,7 +104,7 @@ class ContextSource:
         agreeing = (self.dominant_classes() == self.study.known)[known].mean()
         return bool(agreeing >= 0.9 or self._twins()[known].mean() >= 0.5)
 
-    def _twins(self) -> NDArray[np.bool_]:
+    def _twins(self) -> Mask:
         """Which regions are themselves tagged polygons of the layer."""
         areas, spots, _ = self._overlay
         own_size = shapely.area(self.shapes)[areas["region"]]

@@ -14,10 +14,10 @@ from xml.etree import ElementTree
 import numpy as np
 import rasterio
 import rasterio.shutil
-from numpy.typing import NDArray
 from rasterio._err import CPLE_BaseError
 from rasterio.windows import Window
 
+from landloom.arrays import Array
 from landloom.errors import InputError
 from landloom.files.grids import Grid
 from landloom.files.output import atomic
@@ -26,7 +26,7 @@ from landloom.files.rasters import Raster
 CLASS_NODATA = 255
 _BLOCK = 512
 
-Tiles = Iterable[tuple[Window, NDArray[Any]]]
+Tiles = Iterable[tuple[Window, Array]]
 
 
 @dataclass(frozen=True)

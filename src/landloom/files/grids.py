@@ -6,15 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from affine import Affine
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from rasterio.crs import CRS
 from rasterio.warp import transform as transform_points
 from rasterio.windows import Window
 
+from landloom.arrays import Array, Floats
+
 if TYPE_CHECKING:
     from geopandas import GeoSeries
 
-Coordinates = tuple[NDArray[np.float64], NDArray[np.float64]]
+Coordinates = tuple[Floats, Floats]
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ class Grid:
             x = x + 360 * np.round((centre - x) / 360)
         return _apply(~self.transform, x, y)
 
-    def shapes_in_pixels(self, shapes: "GeoSeries") -> NDArray[Any]:
+    def shapes_in_pixels(self, shapes: "GeoSeries") -> Array:
         """Turn shapes in any CRS into shapes in pixel coordinates; None where they have none."""
         import shapely
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from landloom.arrays import Array
 from landloom.errors import InputError
 from landloom.files.output import atomic
 from landloom.summary import plain
@@ -26,7 +26,7 @@ def save_model(path: str | Path, kind: str, meta: Mapping[str, Any], arrays: Map
         np.savez_compressed(file, allow_pickle=False, **members)
 
 
-def load_model(path: str | Path, kind: str) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+def load_model(path: str | Path, kind: str) -> tuple[dict[str, Any], dict[str, Array]]:
     """Read the `meta` and `arrays` of a model of this kind."""
     if not Path(path).is_file():
         raise InputError(f"The model {path} does not exist.")

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 import rasterio
 from affine import Affine
-from numpy.typing import NDArray
 from rasterio.crs import CRS
 from rasterio.enums import ColorInterp, MaskFlags, Resampling
 from rasterio.env import get_gdal_config, set_gdal_config
@@ -20,6 +19,7 @@ from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioIOError
 from rasterio.io import DatasetReaderBase, MemoryFile
 from rasterio.windows import Window
 
+from landloom.arrays import Array, Singles
 from landloom.compute.tiles import TILE_SIZE
 from landloom.errors import InputError
 from landloom.files.grids import Grid
@@ -65,7 +65,7 @@ class Raster:
         Whether the file is stored in strips or blocks that span several tiles.
     """
 
-    source: str | NDArray[Any]
+    source: str | Array
     name: str
     grid: Grid
     dtype: str
@@ -82,7 +82,7 @@ class Raster:
     @classmethod
     def from_array(
         cls,
-        values: NDArray[Any],
+        values: Array,
         transform: Affine,
         crs: Any,
         *,
@@ -140,7 +140,7 @@ class Raster:
         bands: Sequence[int] | None = None,
         *,
         step: int = 1,
-    ) -> NDArray[np.float32]:
+    ) -> Singles:
         """Read stored values as (bands, rows, columns), NaN at nodata and beyond the edges.
 
         Parameters
@@ -170,7 +170,7 @@ class Raster:
             self._fill(inside, Window.from_slices(rows, columns), bands)
         return result
 
-    def _fill(self, result: NDArray[np.float32], window: Window, bands: list[int]) -> None:
+    def _fill(self, result: Singles, window: Window, bands: list[int]) -> None:
         if isinstance(self.source, str):
             how = {"window": window, "out_shape": result.shape, "resampling": Resampling.nearest}
             indexes = [band + 1 for band in bands]

@@ -5,14 +5,14 @@ from functools import partial
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 from rasterio.windows import Window
 
+from landloom.arrays import Floats, Singles
 from landloom.files.grids import Coordinates, Grid
 from landloom.files.rasters import Raster
 
 Resampling = Literal["nearest", "bilinear", "cubic"]
-Reader = Callable[[Window], NDArray[np.float32]]
+Reader = Callable[[Window], Singles]
 
 # Between CRSs, every 16th pixel is projected and the rest are interpolated.
 _LATTICE = 16
@@ -26,7 +26,7 @@ def read_onto(
     window: Window | None = None,
     bands: Sequence[int] | None = None,
     resampling: Resampling = "nearest",
-) -> NDArray[np.float32]:
+) -> Singles:
     """Read `raster` at the pixel centres of a window of `grid`, as `Raster.read` gives values."""
     window, source = window or grid.window, raster.grid
     if source.crs == grid.crs:
@@ -54,7 +54,7 @@ def locate(grid: Grid, window: Window, other: Grid) -> Coordinates:
     knots = np.meshgrid(np.arange(col[0], col[-1] + 2), np.arange(row[0], row[-1] + 2))
     col, row = (col - col[0]).astype(int), (row - row[0]).astype(int)
 
-    def spread(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    def spread(values: Floats) -> Floats:
         values = values[:, col] * (1 - u) + values[:, col + 1] * u
         return np.asarray(values[row] * (1 - v[:, None]) + values[row + 1] * v[:, None])
 
@@ -66,10 +66,10 @@ def locate(grid: Grid, window: Window, other: Grid) -> Coordinates:
 def sample(
     read: Reader,
     shape: tuple[int, int],
-    columns: NDArray[np.float64],
-    rows: NDArray[np.float64],
+    columns: Floats,
+    rows: Floats,
     resampling: Resampling,
-) -> NDArray[np.float32]:
+) -> Singles:
     """Sample a raster of `shape` at a 2-D array of pixel coordinates, reading only what they span."""
     inside = (columns >= 0) & (columns < shape[1]) & (rows >= 0) & (rows < shape[0])
     if not inside.any():

@@ -10,13 +10,10 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from landloom.arrays import Floats, Indices
 from landloom.compute.odds import softmax
 from landloom.fusion.pool import Opinion
-
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
 
 # The terms, in order: two learners, the known labels within three reaches, then each source's opinion.
 LEARNERS, REACHES = slice(0, 2), slice(2, 5)

@@ -9,14 +9,10 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from landloom.arrays import Array, Floats, Indices, Singles
 from landloom.compute.odds import softmax
 from landloom.compute.trees import Trees
-
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
-Rows = NDArray[np.float32]
 
 LEAST_FOR_TREES = 8  # examples of a class
 ROUNDS = 120
@@ -43,11 +39,11 @@ class Experts:
 
     trees: Trees | None
     tree_prior: Floats
-    network: list[Rows]
+    network: list[Singles]
     network_prior: Floats
 
     @classmethod
-    def fit(cls, rows: Rows, codes: Indices, sizes: Floats, classes: int, seed: int) -> Self:
+    def fit(cls, rows: Singles, codes: Indices, sizes: Floats, classes: int, seed: int) -> Self:
         """Learn from standardised rows. `sizes` are the regions' areas."""
         counts = np.bincount(codes, minlength=classes)
         # Half way to equal classes: rare ones are learned, and common ones keep most of their examples' say.
@@ -63,7 +59,7 @@ class Experts:
             trees = _fit_trees(rows[own], renumbered, weights[own], sizes[own], rng)
         return cls(trees, shares * common / max(shares @ common, 1), network, shares / shares.sum())
 
-    def predict(self, rows: Rows) -> Floats:
+    def predict(self, rows: Singles) -> Floats:
         """Log likelihood ratios, shape (rows, classes, 2): the trees', then the network's."""
         ratios = np.zeros((len(rows), len(self.network_prior), 2))
         if self.trees is not None:
@@ -74,20 +70,22 @@ class Experts:
         ratios[:, own, 1] = np.log(softmax(scores[:, own]) / self.network_prior[own] + 1e-3)
         return ratios
 
-    def to_arrays(self) -> dict[str, NDArray[Any]]:
+    def to_arrays(self) -> dict[str, Array]:
         """Everything as named arrays, for a model file."""
         priors = {"tree_prior": self.tree_prior, "network_prior": self.network_prior}
         trees = {} if self.trees is None else self.trees.to_arrays("trees_")
         return priors | trees | dict(zip(_LAYERS, self.network, strict=True))
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
         """The reverse of `to_arrays`."""
         trees = Trees.from_arrays(arrays, "trees_") if "trees_starts" in arrays else None
         return cls(trees, arrays["tree_prior"], [arrays[name] for name in _LAYERS], arrays["network_prior"])
 
 
-def _fit_trees(rows: Rows, codes: Indices, weights: Floats, sizes: Floats, rng: np.random.Generator) -> Trees:
+def _fit_trees(
+    rows: Singles, codes: Indices, weights: Floats, sizes: Floats, rng: np.random.Generator
+) -> Trees:
     import lightgbm
 
     # Most of a city's parcels are like houses, and a sample of them teaches as much. Large ones are kept.
@@ -106,14 +104,14 @@ def _fit_trees(rows: Rows, codes: Indices, weights: Floats, sizes: Floats, rng: 
     return Trees.from_lightgbm(lightgbm.train(settings, data, ROUNDS))
 
 
-def _forward(layers: list[Rows], rows: Rows) -> tuple[Rows, Any]:
+def _forward(layers: list[Singles], rows: Singles) -> tuple[Singles, Any]:
     hidden = np.maximum(rows @ layers[0] + layers[1], 0)
     return hidden, hidden @ layers[2] + layers[3]
 
 
 def _fit_network(
-    rows: Rows, codes: Indices, weights: Floats, classes: int, rng: np.random.Generator
-) -> list[Rows]:
+    rows: Singles, codes: Indices, weights: Floats, classes: int, rng: np.random.Generator
+) -> list[Singles]:
     """One hidden layer, by AdamW with dropout of inputs. Importing a library for it would take longer."""
     rows, width = np.nan_to_num(rows), rows.shape[1]
     steps = int(np.clip(STEPS * np.sqrt(len(rows) / 7500), 30, 3 * STEPS))

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import shapely
-from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
+from landloom.arrays import Floats, Indices, Mask, Shapes, Singles
 from landloom.evidence import Evidence
 from landloom.regions.neighbours import Neighbours, find_neighbours
 from landloom.regions.outlines import box_sides, centres
@@ -27,11 +27,11 @@ WIDEST_STREET_M = 60.0
 class Features:
     """A row for each region. `needs` gives, for each column, the sources without which it would not be."""
 
-    values: NDArray[np.float32]
+    values: Singles
     names: list[str]
     needs: list[tuple[str, ...]]
 
-    def columns_without(self, sources: frozenset[str]) -> NDArray[np.intp]:
+    def columns_without(self, sources: frozenset[str]) -> Indices:
         """The columns that remain when these sources are left out."""
         return np.flatnonzero([sources.isdisjoint(needed) for needed in self.needs])
 
@@ -67,7 +67,7 @@ def build_features(surroundings: Surroundings, evidence: Sequence[Evidence]) -> 
     return Features(values, names, [needs for needs, block in blocks for _ in block.columns])
 
 
-def are_networks(shapes: NDArray[np.object_]) -> NDArray[np.bool_]:
+def are_networks(shapes: Shapes) -> Mask:
     """Which regions are whole networks of streets or canals, as some cadastres draw the land between lots."""
     area = shapely.area(shapes)
     found = (area > 10_000) & (4 * np.pi * area < 0.01 * shapely.length(shapes) ** 2)
@@ -75,7 +75,7 @@ def are_networks(shapes: NDArray[np.object_]) -> NDArray[np.bool_]:
     return np.asarray(found)
 
 
-def looked_at(evidence: Evidence) -> NDArray[np.bool_]:
+def looked_at(evidence: Evidence) -> Mask:
     """Where a source looked, even if it found nothing."""
     return np.asarray(evidence.features.notna().any(axis=1).to_numpy() | (evidence.seen > 0))
 
@@ -110,7 +110,7 @@ def _zones(evidence: Evidence) -> pd.DataFrame | None:
     return main[["zone", "value"]].reindex(range(len(evidence.seen)))
 
 
-def _shape_measures(shapes: NDArray[np.object_]) -> pd.DataFrame:
+def _shape_measures(shapes: Shapes) -> pd.DataFrame:
     area, (width, length) = shapely.area(shapes), box_sides(shapes)
     width = np.maximum(width, 0.01)
     corners = shapely.get_num_coordinates(shapely.simplify(shapes, 1, preserve_topology=False))
@@ -128,7 +128,7 @@ def _shape_measures(shapes: NDArray[np.object_]) -> pd.DataFrame:
     )
 
 
-def _setting_measures(shapes: NDArray[np.object_], pairs: Neighbours) -> pd.DataFrame:
+def _setting_measures(shapes: Shapes, pairs: Neighbours) -> pd.DataFrame:
     """How a region lies in its block. The gaps between regions are the streets."""
     count, area, perimeter = len(shapes), shapely.area(shapes), shapely.length(shapes)
     row, other, pair = pairs.both_ways()
@@ -157,7 +157,7 @@ def _setting_measures(shapes: NDArray[np.object_], pairs: Neighbours) -> pd.Data
         )
 
 
-def _nearest(xy: NDArray[np.float64], counts: Sequence[int]) -> Iterator[Any]:
+def _nearest(xy: Floats, counts: Sequence[int]) -> Iterator[Any]:
     placed = np.flatnonzero(~np.isnan(xy[:, 0]))
     ranks = range(1, min(max(counts) + 1, len(placed)) + 1)
     if not len(placed):

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from landloom.arrays import Floats, Indices, Mask
 from landloom.errors import listed
 from landloom.evidence import Study
 from landloom.fusion.blend import FIRST_OPINION, opinion_terms
@@ -18,9 +18,6 @@ from landloom.fusion.pool import Verdict
 from landloom.fusion.pooled import Outcome, Pooling
 from landloom.fusion.validation import Scorer
 from landloom.summary import Summary
-
-Floats = NDArray[np.float64]
-Mask = NDArray[np.bool_]
 
 METHOD = (
     "Boosted trees and a small network learned from the known regions: from each source's features, the "
@@ -103,9 +100,7 @@ def apply_saved(pooling: Pooling, options: FusionOptions, summary: Summary) -> O
     return Outcome(_predict(model, pooling, features, terms, rows), SAVED, None)
 
 
-def _predict(
-    model: Model, pooling: Pooling, features: Features, terms: Floats, rows: NDArray[np.intp]
-) -> Verdict:
+def _predict(model: Model, pooling: Pooling, features: Features, terms: Floats, rows: Indices) -> Verdict:
     names = pooling.study.legend.names
     looked = {item.source: looked_at(item)[rows] for item in pooling.evidence}
     own, deciders = model.predict(replace(features, values=features.values[rows]), terms, looked)

@@ -5,9 +5,9 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from landloom.accuracy.folds import fold_splits
+from landloom.arrays import Floats, Indices, Singles
 from landloom.compute.field import known_lift
 from landloom.compute.odds import softmax
 from landloom.compute.workers import run_tasks
@@ -19,7 +19,6 @@ from landloom.fusion.model import Model, standardise
 from landloom.fusion.pool import Opinion
 from landloom.settings import Run
 
-Floats = NDArray[np.float64]
 Sources = frozenset[str]
 NONE: Sources = frozenset()
 LEAST_LOOKED = 4  # known regions that a source must have looked at for its features to be learned
@@ -50,12 +49,12 @@ class Learner:
         self.varies = pd.DataFrame(self.values).pipe(lambda table: table.max() > table.min()).to_numpy()
         self._held_out: dict[Sources, Floats] = {}
 
-    def columns(self, dropped: Sources) -> NDArray[np.intp]:
+    def columns(self, dropped: Sources) -> Indices:
         """The features to learn from. The region's area is always one, so that there is never none."""
         columns = self.features.columns_without(dropped)
         return np.asarray(columns[self.varies[columns] | (columns == 0)])
 
-    def fit_experts(self, dropped: Sources, train: NDArray[np.intp]) -> Experts:
+    def fit_experts(self, dropped: Sources, train: Indices) -> Experts:
         """Fit the learners to some of the rows, without the features of some sources."""
         values = self.values[np.ix_(train, self.columns(dropped))]
         return Experts.fit(
@@ -69,7 +68,7 @@ class Learner:
         new = [dropped for dropped in dict.fromkeys(choices) if dropped not in self._held_out]
         tasks = [(dropped, *split) for dropped in new for split in self.splits]
 
-        def predict(task: tuple[Sources, NDArray[np.intp], NDArray[np.intp]]) -> Floats:
+        def predict(task: tuple[Sources, Indices, Indices]) -> Floats:
             dropped, train, test = task
             return self.fit_experts(dropped, train).predict(self.values[np.ix_(test, self.columns(dropped))])
 
@@ -81,7 +80,7 @@ class Learner:
             self._held_out[dropped][test] = terms
         return self._held_out[choices[0]]
 
-    def terms(self, dropped: Sources, teachers: NDArray[np.intp], regions: NDArray[np.intp]) -> Floats:
+    def terms(self, dropped: Sources, teachers: Indices, regions: Indices) -> Floats:
         """The blend's terms for some regions, given the labels of `teachers` alone. The learners' are 0."""
         observed, expected = np.zeros((2, len(self.rows), len(self.classes)))
         observed[teachers, self.codes[teachers]] = 1
@@ -92,7 +91,7 @@ class Learner:
             [np.zeros((len(regions), len(self.classes), 2)), neighbours, self.opinions[regions]], axis=2
         )
 
-    def known_terms(self, dropped: Sources, silenced: Sources, teachers: NDArray[np.intp]) -> Floats:
+    def known_terms(self, dropped: Sources, silenced: Sources, teachers: Indices) -> Floats:
         """All terms of the known rows, with the opinions of `silenced` left out."""
         terms = self.terms(dropped, teachers, self.rows)
         terms[..., LEARNERS] = self.hold_out(dropped)
@@ -135,7 +134,7 @@ class Learner:
         return useless
 
     def finish(
-        self, dropped: Sources, others: NDArray[np.intp], *, open_classes: list[str], knows_absence: bool
+        self, dropped: Sources, others: Indices, *, open_classes: list[str], knows_absence: bool
     ) -> Model:
         """The model that learns from every known region, to label the regions `others`."""
         everyone, columns = np.arange(len(self.rows)), self.columns(dropped)
@@ -165,7 +164,7 @@ class Learner:
         )
 
 
-def _spread(values: NDArray[np.float32]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+def _spread(values: Singles) -> tuple[Singles, Singles]:
     """Each column's median, and a scale that suits both measures and shares that are mostly 0."""
     sample = pd.DataFrame(values[:: max(1, len(values) // 20_000)])
     least, low, median, high, most = sample.quantile([0, 0.1, 0.5, 0.9, 1]).fillna(0).to_numpy(np.float32)

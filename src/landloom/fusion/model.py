@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from landloom.arrays import Array, Floats, Mask, Singles
 from landloom.errors import InputError, listed
 from landloom.evidence import Evidence
 from landloom.files.models import load_model, save_model
@@ -16,8 +17,6 @@ from landloom.fusion.experts import Experts
 from landloom.fusion.features import SHAPE, Features
 from landloom.legend import Legend
 
-Floats = NDArray[np.float64]
-Rows = NDArray[np.float32]
 KIND = "map"
 _CHUNK = 20_000
 
@@ -47,9 +46,9 @@ class Model:
     sources: dict[str, list[str]]
     columns: list[str]
     knows_absence: bool
-    centre: Rows
-    scale: Rows
-    typical: Rows
+    centre: Singles
+    scale: Singles
+    typical: Singles
     experts: Experts
     blend: Blend
 
@@ -77,7 +76,7 @@ class Model:
         return conformed
 
     def predict(
-        self, features: Features, terms: Floats, looked: dict[str, NDArray[np.bool_]]
+        self, features: Features, terms: Floats, looked: dict[str, Mask]
     ) -> tuple[Floats, NDArray[np.object_]]:
         """Probabilities, and which evidence decided.
 
@@ -107,7 +106,7 @@ class Model:
         return probabilities, decided_by
 
     def _credit(
-        self, rows: Rows, terms: Floats, probabilities: Floats, owners: NDArray[Any], names: list[str]
+        self, rows: Singles, terms: Floats, probabilities: Floats, owners: Array, names: list[str]
     ) -> Floats:
         """How much of the label's lead would go if a source had seen what is typical of the runner-up."""
         label, runner_up = np.argsort(-probabilities, axis=1, kind="stable")[:, :2].T
@@ -122,7 +121,7 @@ class Model:
         return credit
 
 
-def standardise(values: Rows, centre: Rows, scale: Rows) -> Rows:
+def standardise(values: Singles, centre: Singles, scale: Singles) -> Singles:
     """Bring features to one scale, with long tails drawn in."""
     return np.asarray(np.arcsinh((values - centre) / scale), dtype=np.float32)
 

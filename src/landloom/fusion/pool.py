@@ -11,10 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from landloom.arrays import Floats, Mask
 from landloom.evidence import Evidence
 from landloom.legend import Legend
-
-Floats = NDArray[np.float64]
 
 # Images show cover, which is only a hint of use: a leafy suburb looks like a wood.
 # The photo source calibrates itself, and is taken at its word.
@@ -41,14 +40,14 @@ class Verdict:
     decided_by: NDArray[np.object_]
 
     @property
-    def labelled(self) -> NDArray[np.bool_]:
+    def labelled(self) -> Mask:
         return ~np.isnan(self.probabilities[:, 0])
 
-    def only(self, rows: NDArray[np.bool_]) -> "Verdict":
+    def only(self, rows: Mask) -> "Verdict":
         """The same, with every other region unlabelled."""
         return self.replaced(~rows, Verdict(np.array(np.nan), np.array(None)))
 
-    def replaced(self, rows: NDArray[np.bool_], other: "Verdict") -> "Verdict":
+    def replaced(self, rows: Mask, other: "Verdict") -> "Verdict":
         """The same, with another verdict's word on some regions."""
         probabilities = np.where(rows[:, None], other.probabilities, self.probabilities)
         return Verdict(probabilities, np.where(rows, other.decided_by, self.decided_by))

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from landloom.accuracy.folds import spatial_folds
+from landloom.arrays import Indices
 from landloom.crs import to_metric
 from landloom.errors import InputError, listed
 from landloom.files import osm
@@ -66,7 +66,7 @@ def are_corrections(known: Any) -> bool:
     return isinstance(known, Path | pd.DataFrame) and {"row", "label", "origin"} <= set(read_rows(known))
 
 
-def folds_for(rows: Any, shapes: Any, known: pd.Series, column: str | None, seed: int) -> NDArray[np.intp]:
+def folds_for(rows: Any, shapes: Any, known: pd.Series, column: str | None, seed: int) -> Indices:
     """A fold for each known region, from a column or else by compact blocks; -1 for the others."""
     folds = np.full(len(shapes), -1, dtype=np.intp)
     given = (known.notna() & shapes.notna()).to_numpy()

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from landloom.accuracy.scores import calibration_error, confusion_matrix
+from landloom.arrays import Floats, Indices, Mask
 from landloom.evidence import Study
 
-Floats = NDArray[np.float64]
 HEADLINE = ("overall_accuracy", "area_weighted_accuracy", "macro_f1")
 
 
@@ -19,12 +18,12 @@ class Scorer:
     """The known regions that count: their positions, class numbers and areas."""
 
     study: Study
-    rows: NDArray[np.intp]
-    truth: NDArray[np.intp]
+    rows: Indices
+    truth: Indices
     areas: Floats
 
     @classmethod
-    def of(cls, study: Study, counted: NDArray[np.bool_]) -> "Scorer":
+    def of(cls, study: Study, counted: Mask) -> "Scorer":
         """Score those of the `counted` regions that have a known label."""
         rows = np.flatnonzero(counted & (study.folds >= 0))
         truth = pd.Index(study.legend.names).get_indexer(study.known)[rows]
@@ -51,7 +50,7 @@ class Scorer:
             "baseline": self._headline(np.full(len(self.rows), np.bincount(self.truth).argmax())),
         }
 
-    def _margin(self, right: NDArray[np.bool_], weights: Floats) -> float:
+    def _margin(self, right: Mask, weights: Floats) -> float:
         """Half a 95% interval: Agresti and Coull's, or the one that the folds' spread gives if wider.
 
         The first takes the regions as independent, and neighbours are not.
@@ -68,11 +67,11 @@ class Scorer:
             margin = max(margin, stdtrit(others, 0.975) * np.sqrt(spread @ spread * (others + 1) / others))
         return float(min(margin, 1))
 
-    def _labels(self, probabilities: Floats) -> NDArray[np.intp]:
+    def _labels(self, probabilities: Floats) -> Indices:
         own = probabilities[self.rows]
         return np.where(np.isnan(own[:, 0]), -1, own.argmax(axis=1))
 
-    def _headline(self, labels: NDArray[np.intp]) -> dict[str, float]:
+    def _headline(self, labels: Indices) -> dict[str, float]:
         right = labels == self.truth
         f1 = confusion_matrix(np.where(labels < 0, np.nan, labels), self.truth.astype(float)).macro_f1
         return dict(

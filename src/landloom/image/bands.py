@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from landloom.arrays import Mask, Singles
 from landloom.files.products import SENSORS
 
 # In order of wavelength, with the other names that they go by.
@@ -59,7 +59,7 @@ def quality_kind(text: str) -> str | None:
     return found[1] if found else None
 
 
-def is_cloud(kind: str, values: NDArray[np.float32]) -> NDArray[np.bool_]:
+def is_cloud(kind: str, values: Singles) -> Mask:
     """Find cloud, cirrus, shadow and fill in a quality raster of (bands, rows, columns)."""
     codes = np.where(np.isnan(values), 0, values).astype(np.int32)
     first = codes[0]

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from rasterio.windows import Window
 
+from landloom.arrays import Array, Bytes, Singles
 from landloom.compute.tiles import TILE_SIZE, Tile, trim
 from landloom.compute.trees import Trees
 from landloom.errors import InputError
@@ -50,7 +50,7 @@ class Blend:
         """Every member's features."""
         return list(dict.fromkeys(term for member in self.members for term in member.features.values()))
 
-    def scores(self, patch: Patch, exact: bool = True) -> NDArray[np.float32]:
+    def scores(self, patch: Patch, exact: bool = True) -> Singles:
         """Give probabilities as (classes, rows, columns), NaN where there is no data.
 
         Unless `exact`, they may be any scores that put the classes in the same order.
@@ -65,7 +65,7 @@ class Blend:
             total: Any = 0
             for member in self.members:
                 planes = patch.pick(list(member.features.values()), patch.valid)
-                found: NDArray[Any] = member.predictor.predict_planes(planes)
+                found: Array = member.predictor.predict_planes(planes)
                 total = total + member.weight * np.nan_to_num(found)
             for plane, values in zip(result, total / total.sum(axis=0), strict=True):
                 plane[patch.valid] = values
@@ -102,7 +102,7 @@ class Classifier:
         steps = {part for term in self.features.terms for part in term.walk()}
         return TILE_SIZE if len(steps) + 2 * len(self.model.names) <= _MANY_PLANES else TILE_SIZE // 2
 
-    def probabilities(self, window: Window, exact: bool = True) -> NDArray[np.float32]:
+    def probabilities(self, window: Window, exact: bool = True) -> Singles:
         """Give (classes, rows, columns) for a window, as `Blend.scores` does."""
         reach, moved = self.smooth // 2, int(any(self.shift))
         scores = self.model.scores(self.features.at(Tile(window, reach + moved).padded), exact or reach > 0)
@@ -114,7 +114,7 @@ class Classifier:
             scores = np.where(np.isnan(shown[0] + scores[0]), scores, shown)
         return scores
 
-    def label(self, codes: NDArray[np.uint8], confidence: bool, window: Window) -> NDArray[np.uint8]:
+    def label(self, codes: Bytes, confidence: bool, window: Window) -> Bytes:
         """Give a window's codes, and perhaps their probability in percent, as (1 or 2, rows, columns).
 
         `codes` has one for each class, then the one for nodata.
@@ -123,7 +123,7 @@ class Classifier:
         best = scores.max(axis=0)
         # Several times quicker than argmax along this axis. NaN equals nothing, and so gets rank 0.
         ranks = np.arange(len(scores), 0, -1, dtype=np.uint8)[:, None, None]
-        labels: NDArray[np.uint8] = codes[::-1].take(((scores == best).view(np.uint8) * ranks).max(axis=0))
+        labels: Bytes = codes[::-1].take(((scores == best).view(np.uint8) * ranks).max(axis=0))
         if not confidence:
             return labels[None]
         return np.stack(
@@ -140,7 +140,7 @@ class Classifier:
             "shift": self.shift,
             "grid": list(scene.grid.transform[:6]),
         }
-        arrays: dict[str, NDArray[Any]] = {}
+        arrays: dict[str, Array] = {}
         if isinstance(self.model, Rules):
             meta["rules"] = self.model.text
         else:
@@ -175,7 +175,7 @@ class Classifier:
             raise InputError(f"The model {path} is damaged. Train it again.") from None
 
 
-def _member(entry: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]], scene: Scene) -> Member:
+def _member(entry: Mapping[str, Any], arrays: Mapping[str, Array], scene: Scene) -> Member:
     prefix = f"{entry['name']}."
     predictor = (Gaussians if prefix + "centre" in arrays else Trees).from_arrays(arrays, prefix)
     features = Vocabulary(scene).features(", ".join(entry["features"]))

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import shapely
-from numpy.typing import NDArray
 from rasterio.windows import Window
 
+from landloom.arrays import Array, Indices, Mask, Singles
 from landloom.compute.tiles import plan_tiles
 from landloom.compute.workers import run_tasks
 from landloom.errors import InputError, listed
@@ -30,8 +30,6 @@ from landloom.legend import MAX_CLASSES
 from landloom.regions.zonal import shapes_by_tile
 from landloom.settings import Run, name_of
 from landloom.summary import Summary
-
-Indices = NDArray[np.intp]
 
 # Past this many pixels, examples are thinned evenly.
 MAX_PIXELS = 250_000
@@ -76,7 +74,7 @@ class Examples:
         rare = pd.Series(ordered.labels).groupby(ordered.labels).cumcount().to_numpy() < _KEPT_OF_EACH_CLASS
         return ordered[rare | (np.arange(len(self)) < most)]
 
-    def values(self, features: Features, run: Run) -> NDArray[np.float32]:
+    def values(self, features: Features, run: Run) -> Singles:
         """Compute features at the pixels, as (pixels, terms), reading only near them."""
         tile = (self.rows + 1) // _SAMPLE_TILE * 2**31 + (self.columns + 1) // _SAMPLE_TILE
         order = np.argsort(tile, kind="stable")
@@ -110,7 +108,7 @@ def read_labelled_shapes(options: ImageOptions, spellings: Sequence[str] = ()) -
 
 def read_examples(
     options: ImageOptions, bands: Features, spellings: Sequence[str], run: Run, summary: Summary
-) -> tuple[Examples, NDArray[np.float32]]:
+) -> tuple[Examples, Singles]:
     """Give the labelled pixels at which all of `bands` have data, with those values; count the rest."""
     scene, name = bands.scene, name_of(options.examples, "the examples")
     if is_raster(options.examples):
@@ -178,7 +176,7 @@ def _count_lost(labels: pd.Series, lost: dict[str, Any], summary: Summary) -> No
             summary.figures[key] = dict(sorted(Counter(labels[chosen]).items()))
 
 
-def _undisputed(examples: Examples, summary: Summary) -> NDArray[np.bool_]:
+def _undisputed(examples: Examples, summary: Summary) -> Mask:
     """Count a pixel once however many shapes cover it, and not at all if their labels differ."""
     table = pd.DataFrame({"row": examples.rows, "column": examples.columns, "label": examples.labels})
     disputed = table.groupby(["row", "column"]).label.transform("nunique") > 1
@@ -188,14 +186,14 @@ def _undisputed(examples: Examples, summary: Summary) -> NDArray[np.bool_]:
     return np.asarray(first & ~disputed)
 
 
-def _values_at(features: Features, place: tuple[Indices, Indices]) -> NDArray[np.float32]:
+def _values_at(features: Features, place: tuple[Indices, Indices]) -> Singles:
     rows, columns = place
     top, left = int(rows.min()), int(columns.min())
     window = Window(left, top, int(columns.max()) + 1 - left, int(rows.max()) + 1 - top)
     return features.at(window).pick(features.terms, (rows - top, columns - left))
 
 
-def _shape_pixels(shapes: NDArray[Any], grid: Grid) -> tuple[Indices, Indices, Indices]:
+def _shape_pixels(shapes: Array, grid: Grid) -> tuple[Indices, Indices, Indices]:
     """Find the pixels under points, along lines, and with their centres in polygons."""
     broken = ~shapely.is_valid(shapes) & ~shapely.is_missing(shapes)
     shapes[broken] = shapely.make_valid(shapes[broken], method="structure")

@@ -6,9 +6,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from rasterio.windows import Window
 
+from landloom.arrays import Array
 from landloom.compute.tiles import TILE_SIZE, plan_tiles
 from landloom.compute.workers import run_tasks
 from landloom.errors import InputError
@@ -37,12 +37,12 @@ class Extent:
 
     def stream(
         self,
-        compute: Callable[[Window], NDArray[Any]],
+        compute: Callable[[Window], Array],
         nodata: float,
         run: Run,
         label: str,
         size: int = TILE_SIZE,
-    ) -> Iterator[tuple[Window, NDArray[Any]]]:
+    ) -> Iterator[tuple[Window, Array]]:
         """Yield the windows of `grid` with what `compute` gives for the same pixels of the whole."""
         windows = [tile.window for tile in plan_tiles(self.grid.shape, size)]
         left, top = self.window.col_off, self.window.row_off
@@ -50,9 +50,7 @@ class Extent:
         results = run_tasks(partial(self.clipped, compute, nodata), in_whole, run, label=label)
         return zip(windows, results, strict=True)
 
-    def clipped(
-        self, compute: Callable[[Window], NDArray[Any]], nodata: float, window: Window
-    ) -> NDArray[Any]:
+    def clipped(self, compute: Callable[[Window], Array], nodata: float, window: Window) -> Array:
         """Compute a window of the whole grid, with nodata outside the polygons."""
         if self.outline is None:
             return compute(window)

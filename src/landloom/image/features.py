@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 from rasterio.windows import Window
 
+from landloom.arrays import Mask, Singles
 from landloom.compute.tiles import Tile, plan_tiles, trim
 from landloom.compute.workers import run_tasks
 from landloom.errors import InputError
@@ -18,8 +18,6 @@ from landloom.image.scene import Scene
 from landloom.image.terms import Term, bands_of
 from landloom.image.texture import glcm, quantise
 from landloom.settings import Run
-
-Plane = NDArray[np.float32]
 
 # Percentiles come from chips spread over the scene, in batches until there are enough valid pixels.
 _CHIP = 128
@@ -63,7 +61,7 @@ class Features:
         """Read a window, from which terms are then computed on demand."""
         return Patch(self, window)
 
-    def stack(self, window: Window) -> Plane:
+    def stack(self, window: Window) -> Singles:
         """Compute every term, as (terms, rows, columns)."""
         return self.at(window).stack(self.terms)
 
@@ -79,22 +77,22 @@ class Patch:
         self._done: dict[Term, Any] = dict(zip(self._band_terms, self._bands, strict=True))
 
     @cached_property
-    def valid(self) -> NDArray[np.bool_]:
+    def valid(self) -> Mask:
         """Where every band has data."""
         return np.asarray(~np.isnan(self._tile.crop(self._bands)).any(axis=0))
 
-    def plane(self, term: Term) -> Plane:
+    def plane(self, term: Term) -> Singles:
         """Compute a term as (rows, columns)."""
         with np.errstate(all="ignore"):
             return self._tile.crop(self._spread(self._value(term)))
 
-    def stack(self, terms: Sequence[Term]) -> Plane:
+    def stack(self, terms: Sequence[Term]) -> Singles:
         """Compute terms as (terms, rows, columns)."""
         if tuple(terms) == self._band_terms:
             return self._tile.crop(self._bands)
         return self.pick(terms, ...)
 
-    def pick(self, terms: Sequence[Term], where: Any) -> Plane:
+    def pick(self, terms: Sequence[Term], where: Any) -> Singles:
         """Compute terms as (terms, pixels), at a mask or at a pair of arrays of rows and columns."""
         result = np.empty((len(terms), *self._tile.crop(self._bands[0])[where].shape), np.float32)
         for row, term, spent in zip(result, terms, _spent_after(tuple(terms)), strict=True):
@@ -104,7 +102,7 @@ class Patch:
                 self._done.pop(part, None)
         return result
 
-    def _spread(self, value: Any) -> Plane:
+    def _spread(self, value: Any) -> Singles:
         return np.full(self._bands.shape[1:], value, np.float32) if np.ndim(value) == 0 else value
 
     def _value(self, term: Term) -> Any:
@@ -147,7 +145,7 @@ def _spent_after(terms: tuple[Term, ...]) -> list[list[Term]]:
     return [[part for part in last if last[part] == place] for place in range(len(terms))]
 
 
-def slope(elevation: Plane, across_m: float, down_m: float) -> Plane:
+def slope(elevation: Singles, across_m: float, down_m: float) -> Singles:
     """Give slope in degrees by Horn's (1981) 3 x 3 differences; NaN along the edges."""
     rows = elevation[:-2] + 2 * elevation[1:-1] + elevation[2:]
     columns = elevation[:, :-2] + 2 * elevation[:, 1:-1] + elevation[:, 2:]
@@ -157,7 +155,7 @@ def slope(elevation: Plane, across_m: float, down_m: float) -> Plane:
     return result
 
 
-def blur(values: Plane, step: int) -> Plane:
+def blur(values: Singles, step: int) -> Singles:
     """Average each pixel 1:2:1 with those `step` away, down and then across.
 
     A neighbour without data counts as the pixel itself, so gaps neither spread nor fill. Values within
@@ -173,7 +171,7 @@ def blur(values: Plane, step: int) -> Plane:
 
 
 @njit(cache=True, nogil=True)
-def _average(before: Plane, centre: Plane, after: Plane, result: Plane) -> None:
+def _average(before: Singles, centre: Singles, after: Singles, result: Singles) -> None:
     for i in range(len(result)):
         a, b, c = before[i], centre[i], after[i]
         result[i] = ((a if a == a else b) + (c if c == c else b) + (b + b)) * np.float32(0.25)
@@ -185,7 +183,7 @@ def _measure(scene: Scene, terms: Sequence[Term], known: dict[Term, float], run:
     if not (subjects := list(dict.fromkeys(part.args[0] for part in wanted if part not in known))):
         return
     _measure(scene, subjects, known, run)
-    samples: dict[Term, list[Plane]] = {subject: [] for subject in subjects}
+    samples: dict[Term, list[Singles]] = {subject: [] for subject in subjects}
     chips = [tile.window for tile in plan_tiles(scene.grid.shape, _CHIP)]
     order = np.random.default_rng(0).permutation(len(chips))
     for start in range(0, len(chips), _CHIPS_A_BATCH):

@@ -5,8 +5,8 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from landloom.arrays import Floats, Singles
 from landloom.compute.trees import Trees
 from landloom.errors import listed
 from landloom.image.classifier import Blend, Classifier, Member
@@ -80,7 +80,7 @@ def learn(
     return Lesson(Classifier.bind(model, scene, run, smooth, shift), signatures, comparison)
 
 
-def _train(name: str, trials: Trials, options: ImageOptions) -> tuple[Rules | Blend, NDArray[np.float64]]:
+def _train(name: str, trials: Trials, options: ImageOptions) -> tuple[Rules | Blend, Floats]:
     scene, names = trials.scene, trials.examples.names
     # A tree is written as rules, and rules on an image of unknown units must be relative to it.
     relative = name == "tree" and not scene.reflectance
@@ -150,7 +150,7 @@ def _align(
     labels = np.unique(examples.labels[whole], return_inverse=True)[1]
     sites = np.unique(examples.sites[whole], return_inverse=True)[1]
 
-    def fit_by_site(values: NDArray[np.float32]) -> Any:
+    def fit_by_site(values: Singles) -> Any:
         found = Gaussians.fit(values, labels, priors="sample", borrow=True).predict_planes(values.T)
         return np.bincount(sites, np.log(found[labels, np.arange(len(labels))] + 0.01)) / np.bincount(sites)
 
@@ -170,7 +170,7 @@ def _align(
     return (down, right), moved[best][usable]
 
 
-def _report_scores(trials: Trials, held_out: NDArray[np.float64], summary: Summary) -> None:
+def _report_scores(trials: Trials, held_out: Floats, summary: Summary) -> None:
     examples = trials.examples
     scores = summary.figures["cross_validation"] = trials.scores(held_out)
     summary.figures["cross_validated"] = {key: scores[key] for key in ("overall_accuracy", "kappa")}

@@ -5,18 +5,16 @@ from functools import partial
 
 import numpy as np
 from affine import Affine
-from numpy.typing import NDArray
 from rasterio.windows import Window
 
+from landloom.arrays import Floats, Singles
 from landloom.compute.workers import run_tasks
 from landloom.errors import InputError
 from landloom.files.grids import Grid
 from landloom.files.warp import centres, locate, sample
-from landloom.image.polynomial import Points, Polynomial, find_inliers, is_determined, term_count
+from landloom.image.polynomial import Polynomial, find_inliers, is_determined, term_count
 from landloom.image.scene import Scene
 from landloom.settings import Run
-
-Plane = NDArray[np.float32]
 
 # Each pass: a chip's width, the most there are each way, and the order fitted (None: the one asked for).
 # Wide chips catch a large offset. Later passes cut their chips through the last fit, so little is left.
@@ -37,15 +35,15 @@ class Gray:
     scene: Scene
     bands: list[str]
 
-    def __call__(self, window: Window) -> Plane:
+    def __call__(self, window: Window) -> Singles:
         return np.asarray(self.scene.read(window, self.bands).mean(axis=0, keepdims=True))
 
-    def at(self, columns: Points, rows: Points) -> Plane:
+    def at(self, columns: Floats, rows: Floats) -> Singles:
         """Interpolate at pixel coordinates."""
         return np.asarray(sample(self, self.scene.grid.shape, columns, rows, "cubic")[0])
 
 
-def find_tie_points(image: Gray, reference: Gray, order: int, run: Run) -> tuple[Points, Points]:
+def find_tie_points(image: Gray, reference: Gray, order: int, run: Run) -> tuple[Floats, Floats]:
     """Give true positions and the positions at which the image shows them, both in the image's pixels."""
     grid, other = image.scene.grid, reference.scene.grid
     outline = other.to_map(*np.meshgrid(np.linspace(0, other.width, 9), np.linspace(0, other.height, 9)))
@@ -77,7 +75,7 @@ def find_tie_points(image: Gray, reference: Gray, order: int, run: Run) -> tuple
     return true, shown
 
 
-def _match(image: Gray, reference: Gray, finer: int, warp: Polynomial, chip: Window) -> Points | None:
+def _match(image: Gray, reference: Gray, finer: int, warp: Polynomial, chip: Window) -> Floats | None:
     grid = image.scene.grid
     fine = Grid(grid.crs, grid.transform @ Affine.scale(1 / finer), grid.width * finer, grid.height * finer)
     truth = reference.at(
@@ -90,7 +88,7 @@ def _match(image: Gray, reference: Gray, finer: int, warp: Polynomial, chip: Win
     return np.array([centre, warp(*(centre + shift))])
 
 
-def phase_shift(first: Plane, second: Plane) -> Points | None:
+def phase_shift(first: Singles, second: Singles) -> Floats | None:
     """Find how far right and down the second square chip shows the first; None if they do not match."""
     valid = np.isfinite(first + second)
     if valid.mean() < _LEAST_VALID:

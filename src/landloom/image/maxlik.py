@@ -5,12 +5,12 @@ A pixel x goes to the class with the greatest log prior - log|C| / 2 - (x - m)' 
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 
+from landloom.arrays import Array, Floats, Indices, Singles
 from landloom.errors import InputError
 
 _BLOCK = 512
@@ -19,9 +19,7 @@ AMPLE = 5
 _RIDGE = 1e-6
 
 
-def class_moments(
-    values: NDArray[Any], labels: NDArray[np.intp], borrow: bool = False
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def class_moments(values: Array, labels: Indices, borrow: bool = False) -> tuple[Floats, Floats]:
     """Give each class's mean and a covariance that can be inverted.
 
     A thin class's covariance is drawn towards the pooled one, as in Friedman's (1989) regularised
@@ -52,15 +50,13 @@ class Gaussians:
         By class: the lower-triangular W and the s for which a score is `constant` - |W x + s|^2.
     """
 
-    centre: NDArray[np.float32]
-    whitening: NDArray[np.float32]
-    shift: NDArray[np.float32]
-    constant: NDArray[np.float32]
+    centre: Singles
+    whitening: Singles
+    shift: Singles
+    constant: Singles
 
     @classmethod
-    def fit(
-        cls, values: NDArray[Any], labels: NDArray[np.intp], *, priors: str = "equal", borrow: bool = False
-    ) -> Self:
+    def fit(cls, values: Array, labels: Indices, *, priors: str = "equal", borrow: bool = False) -> Self:
         """Fit to (pixels, features) and labels from 0; rows with a gap are left out."""
         whole = np.isfinite(values).all(axis=1)
         if len(np.unique(labels[whole])) <= labels.max():
@@ -82,26 +78,26 @@ class Gaussians:
         root = np.float32(np.sqrt(temperature))
         return type(self)(self.centre, self.whitening / root, self.shift / root, self.constant / root**2)
 
-    def scores(self, planes: NDArray[np.float32]) -> NDArray[np.float32]:
+    def scores(self, planes: Singles) -> Singles:
         """Give log probabilities up to a constant, from (features, pixels) to (classes, pixels)."""
         result = np.empty((len(self.constant), planes.shape[1]), np.float32)
         padded = np.pad(self.whitening, [(0, 0), (0, 0), (0, -self.feature_count % 3)])
         _score(np.ascontiguousarray(planes), self.centre, padded, self.shift, self.constant, result)
         return result
 
-    def predict_planes(self, planes: NDArray[np.float32]) -> NDArray[np.float32]:
+    def predict_planes(self, planes: Singles) -> Singles:
         """Give probabilities, from (features, pixels) to (classes, pixels)."""
         scores = self.scores(planes)
         # The floor keeps out subnormal numbers, on which arithmetic is slow.
         odds = np.exp(np.maximum(scores - scores.max(axis=0), -60))
         return np.asarray(odds / odds.sum(axis=0))
 
-    def to_arrays(self, prefix: str = "") -> dict[str, NDArray[Any]]:
+    def to_arrays(self, prefix: str = "") -> dict[str, Array]:
         """Give the parameters as named arrays."""
         return {prefix + field.name: getattr(self, field.name) for field in fields(self)}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], prefix: str = "") -> Self:
+    def from_arrays(cls, arrays: Mapping[str, Array], prefix: str = "") -> Self:
         """Rebuild from `to_arrays`, checking the shapes, because the kernel does not."""
         model = cls(*(arrays[prefix + field.name].astype(np.float32) for field in fields(cls)))
         (classes,), (size,) = model.constant.shape, model.centre.shape
@@ -117,12 +113,12 @@ class Gaussians:
 
 @njit(cache=True, nogil=True)
 def _score(
-    planes: NDArray[np.float32],
-    centre: NDArray[np.float32],
-    whitening: NDArray[np.float32],
-    shift: NDArray[np.float32],
-    constant: NDArray[np.float32],
-    result: NDArray[np.float32],
+    planes: Singles,
+    centre: Singles,
+    whitening: Singles,
+    shift: Singles,
+    constant: Singles,
+    result: Singles,
 ) -> None:
     """Work on a block of pixels and three features at a time, with pixels innermost, which vectorises."""
     x = np.zeros((whitening.shape[2], _BLOCK), np.float32)

@@ -5,14 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from landloom.arrays import Indices, Singles
 from landloom.compute.trees import Trees
 from landloom.image.maxlik import Gaussians
 from landloom.image.terms import Term, Vocabulary
 
-Values = NDArray[np.float32]
-Labels = NDArray[np.intp]
 Predictor = Gaussians | Trees
 
 _INDICES = ("ndvi", "ndbi", "mndwi", "ndwi", "ngrdi", "ndti", "(blue - red) / (blue + red)")
@@ -28,7 +26,7 @@ class Method:
 
     name: str
     features: dict[str, Term]
-    fit: Callable[[Values, Labels, int], Predictor]
+    fit: Callable[[Singles, Indices, int], Predictor]
 
 
 @dataclass(frozen=True)
@@ -69,7 +67,7 @@ class FeatureSets:
         )
 
 
-def fit_extra_trees(values: Values, labels: Labels, seed: int) -> Trees:
+def fit_extra_trees(values: Singles, labels: Indices, seed: int) -> Trees:
     """Fit extremely randomised trees, whose soft boundaries suit a few sites."""
     from sklearn.ensemble import ExtraTreesClassifier
 
@@ -77,7 +75,7 @@ def fit_extra_trees(values: Values, labels: Labels, seed: int) -> Trees:
     return Trees.from_sklearn(model.fit(values, labels))
 
 
-def fit_forest(values: Values, labels: Labels, seed: int) -> Trees:
+def fit_forest(values: Singles, labels: Indices, seed: int) -> Trees:
     """Fit a random forest."""
     from sklearn.ensemble import RandomForestClassifier
 
@@ -85,7 +83,7 @@ def fit_forest(values: Values, labels: Labels, seed: int) -> Trees:
     return Trees.from_sklearn(model.fit(values, labels))
 
 
-def fit_boosted(values: Values, labels: Labels, seed: int) -> Trees:
+def fit_boosted(values: Singles, labels: Indices, seed: int) -> Trees:
     """Fit gradient-boosted trees: small, and with random thresholds, because labels are noisy."""
     import lightgbm
 
@@ -110,7 +108,7 @@ def fit_boosted(values: Values, labels: Labels, seed: int) -> Trees:
     return Trees.from_lightgbm(lightgbm.train(settings, lightgbm.Dataset(values, labels), 100))
 
 
-def fit_tree(values: Values, labels: Labels, seed: int) -> Trees:
+def fit_tree(values: Singles, labels: Indices, seed: int) -> Trees:
     """Fit one tree that is small enough to read."""
     from sklearn.tree import DecisionTreeClassifier
 

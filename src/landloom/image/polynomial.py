@@ -4,11 +4,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from landloom.arrays import Floats, Mask
 from landloom.files.grids import Coordinates
-
-Points = NDArray[np.float64]
 
 _TRIALS = 600
 # In units of the median error. Of normal errors in a plane, 2 in 1,000 lie further out.
@@ -25,18 +23,18 @@ class Polynomial:
     """For order 2, x' = a + b x + c y + d x^2 + e x y + f y^2, and the same for y'."""
 
     order: int
-    centre: Points
+    centre: Floats
     scale: float
-    coefficients: Points
+    coefficients: Floats
 
     @classmethod
-    def fit(cls, source: Points, target: Points, order: int) -> Self:
+    def fit(cls, source: Floats, target: Floats, order: int) -> Self:
         """Fit to points of shape (n, 2) by least squares."""
         centre, scale = source.mean(axis=0), float(source.std(axis=0).max()) or 1.0
         design = _design((source - centre) / scale, order)
         return cls(order, centre, scale, np.linalg.lstsq(design, target, rcond=None)[0].astype(np.float64))
 
-    def __call__(self, x: Points, y: Points) -> Coordinates:
+    def __call__(self, x: Floats, y: Floats) -> Coordinates:
         """Carry coordinates, whose shapes need only broadcast."""
         u, v = (x - self.centre[0]) / self.scale, (y - self.centre[1]) / self.scale
         first, second = (
@@ -45,17 +43,17 @@ class Polynomial:
         )
         return first, second
 
-    def errors(self, source: Points, target: Points) -> Points:
+    def errors(self, source: Floats, target: Floats) -> Floats:
         """Give each point's distance from where it is carried."""
         return np.asarray(np.linalg.norm(np.column_stack(self(*source.T)) - target, axis=1))
 
-    def leverage(self, source: Points) -> Points:
+    def leverage(self, source: Floats) -> Floats:
         """Give each fitted point's pull on its own fit. Its error if left out is its error / (1 - this)."""
         design = _design((source - self.centre) / self.scale, self.order)
         return np.asarray((np.linalg.qr(design)[0] ** 2).sum(axis=1))
 
 
-def is_determined(source: Points, order: int) -> bool:
+def is_determined(source: Floats, order: int) -> bool:
     """Whether points fix a polynomial: there are enough, and they are not on a line or one curve."""
     if len(source) < term_count(order):
         return False
@@ -63,9 +61,7 @@ def is_determined(source: Points, order: int) -> bool:
     return bool(np.linalg.cond(_design((source - source.mean(axis=0)) / spread, order)) < 1e4)
 
 
-def find_inliers(
-    source: Points, target: Points, order: int, tolerance: float, seed: int
-) -> NDArray[np.bool_]:
+def find_inliers(source: Floats, target: Floats, order: int, tolerance: float, seed: int) -> Mask:
     """Tell good points from bad by least median of squares (Rousseeuw 1984), then by refitting.
 
     Nearly half of the points may be wrong. An error under `tolerance` never rejects one.
@@ -93,5 +89,5 @@ def _powers(order: int) -> list[tuple[int, int]]:
     return [(degree - j, j) for degree in range(order + 1) for j in range(degree + 1)]
 
 
-def _design(points: Points, order: int) -> Points:
+def _design(points: Floats, order: int) -> Floats:
     return np.column_stack([points[:, 0] ** i * points[:, 1] ** j for i, j in _powers(order)])

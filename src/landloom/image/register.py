@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from affine import Affine
-from numpy.typing import NDArray
 from rasterio.crs import CRS
 from rasterio.windows import Window
 
+from landloom.arrays import Floats, Singles
 from landloom.crs import require_crs
 from landloom.errors import InputError, listed
 from landloom.files.grids import Grid
@@ -19,7 +19,7 @@ from landloom.files.tables import find_column, read_table, to_numbers
 from landloom.files.warp import Resampling, centres, sample
 from landloom.image.matching import TOLERANCE, Gray, find_tie_points
 from landloom.image.options import RegisterOptions
-from landloom.image.polynomial import Points, Polynomial, find_inliers, is_determined, term_count
+from landloom.image.polynomial import Polynomial, find_inliers, is_determined, term_count
 from landloom.image.scene import Scene, require_meeting
 from landloom.settings import Run, name_of
 from landloom.summary import Summary
@@ -45,7 +45,7 @@ class Registration:
     warp: Polynomial
     points: pd.DataFrame
 
-    def read(self, resampling: Resampling, window: Window) -> NDArray[np.float32]:
+    def read(self, resampling: Resampling, window: Window) -> Singles:
         """Resample the stored values for a window of `grid`."""
         read = partial(self.scene.read, names=list(self.scene.bands), stored=True)
         shown = self.warp(*self.grid.to_map(*centres(window)))
@@ -119,7 +119,7 @@ def _grays(scene: Scene, reference: Scene, band: str | None) -> tuple[Gray, Gray
 
 def _read_points(
     options: RegisterOptions, scene: Scene, reference: Scene | None
-) -> tuple[CRS, Points, Points]:
+) -> tuple[CRS, Floats, Floats]:
     """Give the CRS of the user's tie points, their x and y, and their columns and rows."""
     source: Any = options.points
     name = name_of(source, "The tie points")

@@ -21,8 +21,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from landloom.arrays import Singles
 from landloom.errors import InputError, listed
 from landloom.image.features import Patch
 from landloom.image.scene import Scene
@@ -76,7 +76,7 @@ class Rules:
         """Every test."""
         return [node.test for node in walk(self.root) if isinstance(node, Branch)]
 
-    def scores(self, patch: Patch, exact: bool = True) -> NDArray[np.float32]:
+    def scores(self, patch: Patch, exact: bool = True) -> Singles:
         """Give probabilities as (classes, rows, columns), NaN where there is no data."""
         leaves: list[Leaf] = []
         reached = np.zeros(patch.valid.shape, np.uint16)

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from rasterio.windows import Window
 
+from landloom.arrays import Mask, Singles
 from landloom.errors import InputError, listed
 from landloom.files.grids import Grid
 from landloom.files.products import Product, read_product
@@ -61,7 +61,7 @@ class Scene:
     clouds: Any = None
     dem: Raster | None = None
 
-    def read(self, window: Window, names: Sequence[str], *, stored: bool = False) -> NDArray[np.float32]:
+    def read(self, window: Window, names: Sequence[str], *, stored: bool = False) -> Singles:
         """Read (bands, rows, columns), NaN at cloud, nodata and beyond the edges; unscaled if `stored`."""
         bands = [self.bands[name] for name in names]
         parts = [
@@ -89,7 +89,7 @@ class Scene:
         require_overlap(self.grid.bounds, self.grid.crs.to_wkt(), shapes, self.name, other=other)
 
 
-def inside(index: Any, grid: Grid) -> NDArray[np.bool_]:
+def inside(index: Any, grid: Grid) -> Mask:
     """Find the pixels whose centres lie in the polygons of an STRtree, in the grid's CRS."""
     import shapely
     from rasterio.features import geometry_mask
@@ -251,7 +251,7 @@ def _with_units(scene: Scene, options: SceneOptions, summary: Summary) -> Scene:
     return replace(scene, bands=bands, reflectance=True)
 
 
-def _some_values(band: Band) -> NDArray[np.float32]:
+def _some_values(band: Band) -> Singles:
     """Read the non-zero values in a few rows of a band."""
     grid = band.raster.grid
     rows = np.unique(np.linspace(0, grid.height - 1, 9).astype(int))

@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from rasterio.windows import Window
 from scipy import ndimage
 
+from landloom.arrays import Array, Bytes, Mask
 from landloom.compute.tiles import TILE_SIZE, Tile, plan_tiles, trim
 from landloom.compute.workers import run_tasks
 from landloom.files.geotiff import CLASS_NODATA, Tiles, write_raster
@@ -23,7 +23,7 @@ from landloom.files.grids import Grid
 from landloom.files.rasters import Raster, open_raster
 from landloom.settings import Run
 
-Codes = NDArray[np.uint8]
+Codes = Bytes
 _FIRST_HALO = 16
 
 
@@ -107,7 +107,7 @@ def _find_patches(codes: Codes) -> tuple[NDArray[np.int32], Codes]:
     return patches, np.array(classes, np.uint8)
 
 
-def _borders(patches: NDArray[np.int32], chosen: NDArray[np.bool_]) -> tuple[NDArray[Any], NDArray[Any]]:
+def _borders(patches: NDArray[np.int32], chosen: Mask) -> tuple[Array, Array]:
     """List a chosen patch and its neighbour once for each pixel edge that they share."""
     pairs = []
     for one, other in ((patches[:-1], patches[1:]), (patches[:, :-1], patches[:, 1:])):

@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from landloom.arrays import Array, Indices
 from landloom.image.maxlik import class_moments
 
 
@@ -33,8 +33,8 @@ class Signatures:
         cls,
         names: list[str],
         bands: list[str],
-        values: NDArray[Any],
-        labels: NDArray[np.intp],
+        values: Array,
+        labels: Indices,
         reflectance: bool,
     ) -> Self:
         """Describe examples, given as (pixels, bands) and positions in `names`."""

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from rasterio.windows import Window
 
+from landloom.arrays import Singles
 from landloom.errors import listed
 from landloom.evidence import Evidence, Study
 from landloom.files.geotiff import read_classes
@@ -97,7 +97,7 @@ class _Layers:
     classifier: Classifier
     measures: Features
 
-    def __call__(self, window: Window) -> NDArray[np.float32]:
+    def __call__(self, window: Window) -> Singles:
         probabilities = self.classifier.probabilities(window)
         measures = np.where(np.isnan(probabilities[0]), np.nan, self.measures.stack(window))
         return np.concatenate([probabilities, measures])

@@ -6,11 +6,12 @@ of valid pixels count. All running sums are integers, so a result does not depen
 """
 
 from functools import cache
-from typing import Any
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
+
+from landloom.arrays import Array, Floats, Singles
 
 MEASURES = (
     *("mean", "variance", "homogeneity", "contrast"),
@@ -25,7 +26,7 @@ _SQUARES_SHIFT = 40
 _TABLE_PART = 1024
 
 
-def quantise(values: NDArray[Any], low: float, high: float, levels: int) -> NDArray[np.int32]:
+def quantise(values: Array, low: float, high: float, levels: int) -> NDArray[np.int32]:
     """Cut `low` to `high` into equal steps from 0 to `levels` - 1. Nodata becomes -1."""
     steps = (values.astype(np.float64) - low) * (levels / (high - low) if high > low else 0)
     np.clip(steps, 0, levels - 1, out=steps)
@@ -33,7 +34,7 @@ def quantise(values: NDArray[Any], low: float, high: float, levels: int) -> NDAr
     return steps.astype(np.int32)
 
 
-def glcm(gray: NDArray[np.int32], window: int, levels: int) -> NDArray[np.float32]:
+def glcm(gray: NDArray[np.int32], window: int, levels: int) -> Singles:
     """Give `MEASURES` for each whole window of `gray`, so the result is `window` - 1 smaller each way."""
     height, width = gray.shape
     result = np.zeros((len(MEASURES), height - window + 1, width - window + 1), np.float32)
@@ -49,7 +50,7 @@ def glcm(gray: NDArray[np.int32], window: int, levels: int) -> NDArray[np.float3
 
 
 @cache
-def _tables(levels: int) -> tuple[NDArray[Any], ...]:
+def _tables(levels: int) -> tuple[Array, ...]:
     def worth(count: NDArray[np.int64]) -> NDArray[np.int64]:
         information = np.round(count * np.log(np.maximum(count, 1)) * _ENTROPY_UNIT).astype(np.int64)
         return information + (count**2 << _SQUARES_SHIFT)
@@ -68,10 +69,10 @@ def _add_direction(
     second: NDArray[np.int32],
     levels: int,
     increments: NDArray[np.int64],
-    logs: NDArray[np.float64],
+    logs: Floats,
     closeness: NDArray[np.int32],
     empty: NDArray[np.uint32],
-    result: NDArray[np.float32],
+    result: Singles,
 ) -> None:
     height, width = first.shape
     tall, wide = height - result.shape[1] + 1, width - result.shape[2] + 1
@@ -168,8 +169,8 @@ def _slide_counts(
 def _add_measures(
     sums: NDArray[np.int32],
     packed: NDArray[np.int64],
-    logs: NDArray[np.float64],
-    result: NDArray[np.float32],
+    logs: Floats,
+    result: Singles,
     row: int,
 ) -> None:
     """Add a quarter of each measure. A window with no pair gives NaN."""

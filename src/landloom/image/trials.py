@@ -5,10 +5,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from landloom.accuracy.folds import fold_splits, spatial_folds
 from landloom.accuracy.scores import confusion_matrix
+from landloom.arrays import Floats, Indices, Singles
 from landloom.compute.workers import run_tasks
 from landloom.image.classifier import Member
 from landloom.image.examples import Examples
@@ -18,8 +18,6 @@ from landloom.image.methods import FeatureSets, Method, make_method
 from landloom.image.scene import Scene
 from landloom.image.terms import Term
 from landloom.settings import Run
-
-Probabilities = NDArray[np.float64]
 
 FOLDS = 4
 # This many sites count as scattered, however large each is.
@@ -38,11 +36,11 @@ class Trials:
     examples: Examples
     scene: Scene
     run: Run
-    _columns: dict[Term, NDArray[np.float32]] = field(default_factory=dict)
-    _held_out: dict[tuple[str, ...], Probabilities] = field(default_factory=dict)
+    _columns: dict[Term, Singles] = field(default_factory=dict)
+    _held_out: dict[tuple[str, ...], Floats] = field(default_factory=dict)
 
     @cached_property
-    def splits(self) -> list[tuple[NDArray[np.intp], NDArray[np.intp]]]:
+    def splits(self) -> list[tuple[Indices, Indices]]:
         """The training and test pixels of each fold."""
         examples = self.examples
         places = np.column_stack([examples.columns, examples.rows])
@@ -50,7 +48,7 @@ class Trials:
         return list(fold_splits(folds))
 
     @cached_property
-    def weights(self) -> NDArray[np.float64]:
+    def weights(self) -> Floats:
         """Each pixel's share of its site; none where its class was missing from the other folds."""
         sites, labels = self.examples.sites, self.examples.labels
         weights = np.zeros(len(sites))
@@ -58,11 +56,11 @@ class Trials:
             weights[test] = np.isin(labels[test], labels[train]) / np.bincount(sites)[sites[test]]
         return weights
 
-    def remember(self, terms: list[Term], values: NDArray[np.float32]) -> None:
+    def remember(self, terms: list[Term], values: Singles) -> None:
         """Keep features, as (pixels, terms), that have been read already."""
         self._columns.update(zip(terms, values.T, strict=True))
 
-    def values(self, method: Method) -> NDArray[np.float32]:
+    def values(self, method: Method) -> Singles:
         """Give a method's features at the examples, as (pixels, features)."""
         terms = list(method.features.values())
         if new := [term for term in terms if term not in self._columns]:
@@ -74,14 +72,14 @@ class Trials:
         predictor = method.fit(self.values(method), self.examples.labels, self.run.seed)
         return Member(method.name, method.features, predictor)
 
-    def held_out(self, method: Method) -> Probabilities:
+    def held_out(self, method: Method) -> Floats:
         """Give each example's probabilities, as (pixels, classes), from a fit that did not see its fold."""
         key = (method.name, *method.features)
         if key not in self._held_out:
             values, labels = self.values(method), self.examples.labels
             result = np.zeros((len(labels), len(self.examples.names)))
 
-            def predict(split: tuple[NDArray[np.intp], NDArray[np.intp]]) -> None:
+            def predict(split: tuple[Indices, Indices]) -> None:
                 train, test = split
                 classes, codes = np.unique(labels[train], return_inverse=True)
                 if len(classes) == 1:
@@ -95,13 +93,13 @@ class Trials:
             self._held_out[key] = result
         return self._held_out[key]
 
-    def scores(self, held_out: Probabilities) -> dict[str, Any]:
+    def scores(self, held_out: Floats) -> dict[str, Any]:
         """Score held-out probabilities by pixel, with the keys of `assess --json`."""
         names = np.array(self.examples.names)
         matrix = confusion_matrix(names[held_out.argmax(axis=1)], names[self.examples.labels])
         return {**matrix.figures(), "n": len(held_out), "folds": len(self.splits)}
 
-    def error(self, held_out: Probabilities) -> float:
+    def error(self, held_out: Floats) -> float:
         """Give the number of sites that are wrong, in fractions."""
         return float(self.weights @ (held_out.argmax(axis=1) != self.examples.labels))
 
@@ -110,12 +108,12 @@ class Trials:
         before, after = (self.error(self.held_out(method)) for method in (plainer, richer))
         return bool(before - after > max(mended * before, 0.01 * self.weights.sum()))
 
-    def of_truth(self, held_out: Probabilities) -> NDArray[np.float64]:
+    def of_truth(self, held_out: Floats) -> Floats:
         """Give the probability of each example's own class."""
         return held_out[np.arange(len(held_out)), self.examples.labels] + _FLOOR
 
 
-def blend_methods(trials: Trials, sets: FeatureSets) -> tuple[list[Member], Probabilities]:
+def blend_methods(trials: Trials, sets: FeatureSets) -> tuple[list[Member], Floats]:
     """Fit the methods that cross-validation favours, and give their blend's held-out probabilities."""
     examples = trials.examples
     # Scattered points show a class in all its settings. A few polygons show only their own, and
@@ -157,12 +155,12 @@ def blend_methods(trials: Trials, sets: FeatureSets) -> tuple[list[Member], Prob
     return members, np.tensordot(shares, held_out, 1)
 
 
-def _temper(probabilities: Probabilities, temperature: float) -> Probabilities:
+def _temper(probabilities: Floats, temperature: float) -> Floats:
     powers = probabilities ** (1 / temperature)
     return np.asarray(powers / np.maximum(powers.sum(axis=1, keepdims=True), _FLOOR))
 
 
-def _mixture_weights(truth: NDArray[np.float64], weights: NDArray[np.float64]) -> NDArray[np.float64]:
+def _mixture_weights(truth: Floats, weights: Floats) -> Floats:
     """Find the mixture of (methods, pixels) under which the labels are likeliest, by EM."""
     shares = np.full(len(truth), 1 / len(truth))
     for _ in range(200):

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from rasterio.errors import NotGeoreferencedWarning
 from rasterio.windows import Window
 
+from landloom.arrays import Array
 from landloom.builtup.aerial import Aerial, open_aerial
 from landloom.builtup.design import CREDIT
 from landloom.builtup.detect import METHOD, Cells, detect, open_network
@@ -138,7 +138,7 @@ def _require_distinct(outputs: list[Path], inputs: list[Any]) -> None:
         taken.add(path.resolve())
 
 
-def _enlarged(tile: Any, aerial: Aerial, cells: Cells, run: Run) -> Iterator[tuple[Window, NDArray[Any]]]:
+def _enlarged(tile: Any, aerial: Aerial, cells: Cells, run: Run) -> Iterator[tuple[Window, Array]]:
     windows = [part.window for part in plan_tiles(aerial.raster.grid.shape, _TILE)]
     # On local threads: sending the cells to a cluster and the pixels back would cost more than the work.
     results = run_tasks(partial(tile, aerial, cells), windows, Run(workers=run.workers), label="Writing")
@@ -146,8 +146,8 @@ def _enlarged(tile: Any, aerial: Aerial, cells: Cells, run: Run) -> Iterator[tup
 
 
 def _measured(
-    tiles: Iterator[tuple[Window, NDArray[Any]]], aerial: Aerial, summary: Summary
-) -> Iterator[tuple[Window, NDArray[Any]]]:
+    tiles: Iterator[tuple[Window, Array]], aerial: Aerial, summary: Summary
+) -> Iterator[tuple[Window, Array]]:
     """Pass the mask's tiles on, and add their areas to the summary."""
     built = valid = 0
     for window, codes in tiles:

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 from rasterio.windows import Window
 
+from landloom.arrays import Bytes
 from landloom.errors import InputError, listed
 from landloom.files.geotiff import (
     CLASS_NODATA,
@@ -145,13 +145,13 @@ def _write_map(
     label = partial(classifier.label, np.array([*lookup, CLASS_NODATA], np.uint8), confidence is not None)
     pixels = dict.fromkeys(codes, 0)
 
-    def labels(sure: Any) -> Iterator[tuple[Window, NDArray[np.uint8]]]:
+    def labels(sure: Any) -> Iterator[tuple[Window, Bytes]]:
         for window, planes in extent.stream(label, CLASS_NODATA, run, "Classifying", classifier.tile_size):
             if sure is not None:
                 sure.write(planes[1], 1, window=window)
             yield window, planes[0]
 
-    def counted(tiles: Tiles) -> Iterator[tuple[Window, NDArray[np.uint8]]]:
+    def counted(tiles: Tiles) -> Iterator[tuple[Window, Bytes]]:
         for window, values in tiles:
             for name, code in codes.items():
                 pixels[name] += int(np.count_nonzero(values == code))

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from rasterio.windows import Window
 
+from landloom.arrays import Array
 from landloom.errors import InputError, listed
 from landloom.files.geotiff import create_raster, geotiff_path, write_raster
 from landloom.files.output import check_outputs
@@ -160,8 +160,8 @@ def _storage(scene: Scene) -> tuple[str, float]:
     return ("float32", np.nan) if kinds or nodata is None or "int" not in dtype else (dtype, nodata)
 
 
-def _stored(read: Any, dtype: str, nodata: float, window: Window) -> NDArray[Any]:
-    values: NDArray[Any] = read(window)
+def _stored(read: Any, dtype: str, nodata: float, window: Window) -> Array:
+    values: Array = read(window)
     if dtype != "float32":
         limits = np.iinfo(dtype)
         # Cubic convolution overshoots, and must not land on nodata.

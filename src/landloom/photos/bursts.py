@@ -5,13 +5,14 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+
+from landloom.arrays import Indices
 
 BURST_M, BURST_S, BURST_DEGREES = 15.0, 1800.0, 45.0
 SAME_SPOT_M = 2.0  # with no time of day to go by, only photos from one spot are taken to be a burst
 
 
-def find_bursts(views: pd.DataFrame) -> NDArray[np.intp]:
+def find_bursts(views: pd.DataFrame) -> Indices:
     """Number the bursts among views with `x`, `y`, `heading`, `owner` and `time`.
 
     A view joins a burst if it is near the burst's first view, so that a drive along a street does not

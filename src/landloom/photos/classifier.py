@@ -4,8 +4,8 @@ from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from landloom.arrays import Array, Indices
 from landloom.compute.odds import softmax
 from landloom.errors import InputError
 from landloom.files.models import load_model, save_model
@@ -13,7 +13,6 @@ from landloom.legend import Legend
 from landloom.photos.paper import Machines
 from landloom.photos.probe import Probe
 from landloom.photos.scenes import Scenes
-from landloom.photos.testimony import Array
 
 SURE = 0.75  # a first look that gives no class this much is followed by a second
 FEW = 20  # examples a class
@@ -43,7 +42,7 @@ class Classifier:
     sizes: tuple[int, ...]
     scenes: Scenes | None
     admitted: Array
-    taught: NDArray[np.intp]
+    taught: Indices
     heads: tuple[Probe | Machines, ...] = ()
     setting: Probe | None = None
     flat: bool = False

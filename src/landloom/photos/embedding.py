@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from landloom.arrays import Indices, Mask, Singles
 from landloom.compute.workers import run_tasks
 from landloom.files.embeddings import EmbeddingCache, digest
 from landloom.files.photos import UnreadablePhoto
-from landloom.photos.encoders import GRAPH_VERSION, Encoder, Vectors, unit
+from landloom.photos.encoders import GRAPH_VERSION, Encoder, unit
 from landloom.photos.views import View, render, views_of
 from landloom.settings import Run
 from landloom.summary import Summary
@@ -49,9 +50,7 @@ class Embedder:
             self._unreadable.add(path)
             self.summary.skip(reason, [path])
 
-    def views(
-        self, paths: Sequence[str], fields_of_view: Sequence[float]
-    ) -> tuple[list[View], NDArray[np.intp]]:
+    def views(self, paths: Sequence[str], fields_of_view: Sequence[float]) -> tuple[list[View], Indices]:
         """The views of some photos, and for each view its photo's place among them."""
         views: list[View] = []
         owners: list[int] = []
@@ -63,7 +62,7 @@ class Embedder:
             owners += [place] * (len(views) - len(owners))
         return views, np.array(owners, dtype=np.intp)
 
-    def embed(self, views: Sequence[View], size: int) -> tuple[Vectors, NDArray[np.bool_]]:
+    def embed(self, views: Sequence[View], size: int) -> tuple[Singles, Mask]:
         """The embeddings of the views that could be read, and which those are."""
         for path in {view.path for view in views} - self._digests.keys():
             self._digests[path] = digest(path)
@@ -89,7 +88,7 @@ class Embedder:
         vectors = np.array([found[key] for key in keys if key in found], np.float32)
         return vectors, np.array([key in found for key in keys], dtype=bool)
 
-    def look_again(self, views: Iterable[View], sizes: Sequence[int]) -> Vectors:
+    def look_again(self, views: Iterable[View], sizes: Sequence[int]) -> Singles:
         """Embeddings of views that have been read once, from the second look and a little of the first."""
         views = list(views)
         (blend, _), (closer, readable) = (self.embed(views, size) for size in sizes)

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
+from landloom.arrays import Bytes, Singles
 from landloom.compute.networks import require_device, session
 from landloom.compute.workers import run_tasks
 from landloom.errors import InputError
@@ -22,13 +22,12 @@ from landloom.files.output import atomic
 from landloom.photos.checkpoints import DEFAULT, WEIGHTS, Checkpoint
 from landloom.settings import Run
 
-Vectors = NDArray[np.float32]
 GRAPH_VERSION = 1  # raise it when a change to towers.py or views.py changes the embeddings
 IMAGENET_MEAN, IMAGENET_SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _BUILDING = threading.Lock()
 
 
-def unit(vectors: Any) -> Vectors:
+def unit(vectors: Any) -> Singles:
     """Rows scaled to length 1."""
     rows = np.asarray(vectors, np.float32)
     return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), 1e-12))
@@ -78,14 +77,14 @@ class Siglip:
         """Download the weights and build the image graph, unless that has been done."""
         return self._built(f"{self.precision}.onnx", self._build_images)
 
-    def encode(self, pixels: NDArray[np.uint8]) -> Vectors:
+    def encode(self, pixels: Bytes) -> Singles:
         """Embed square pictures, given as (picture, row, column, colour)."""
         network, grid = session(self.prepare(), self.device), pixels.shape[1] // self.patch
         patches = pixels.reshape(-1, grid, self.patch, grid, self.patch, 3).transpose(0, 1, 3, 5, 2, 4)
         tokens = patches.reshape(len(pixels), grid * grid, -1).astype(np.float32) / 127.5 - 1
         return unit(network.run(None, {"tokens": tokens, "positions": _positions(self.checkpoint, grid)})[0])
 
-    def describe(self, texts: Sequence[str], run: Run) -> Vectors:
+    def describe(self, texts: Sequence[str], run: Run) -> Singles:
         """Embed sentences. Only those that are not in the cache need the text tower."""
         store = EmbeddingCache(f"{self.name}-{GRAPH_VERSION}-words")
         found = store.get(texts)
@@ -101,7 +100,7 @@ class Siglip:
 
 
 @cache
-def _positions(checkpoint: Checkpoint, grid: int) -> Vectors:
+def _positions(checkpoint: Checkpoint, grid: int) -> Singles:
     """The position embeddings, resampled to a grid of patches."""
     from safetensors import safe_open
 
@@ -123,7 +122,7 @@ def _tokenizer(checkpoint: Checkpoint) -> tuple[Any, int]:
     return tokenizer, tokenizer.token_to_id(padding)
 
 
-def _encode_words(encoder: Siglip, texts: list[str]) -> Vectors:
+def _encode_words(encoder: Siglip, texts: list[str]) -> Singles:
     from safetensors import safe_open
 
     network = session(encoder._built("words.onnx", encoder._build_words))
@@ -158,7 +157,7 @@ class ImageNetwork:
         """The graph, which is the user's own file."""
         return self.path
 
-    def encode(self, pixels: NDArray[np.uint8]) -> Vectors:
+    def encode(self, pixels: Bytes) -> Singles:
         """Embed square pictures, given as (picture, row, column, colour)."""
         network = session(self.path, self.device)
         entry, stated = network.get_inputs()[0], network.get_modelmeta().custom_metadata_map

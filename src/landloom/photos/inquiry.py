@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from landloom.arrays import Array, Indices, Mask
 from landloom.photos.classifier import Classifier
 from landloom.photos.embedding import Embedder
-from landloom.photos.testimony import OFF_TOPIC, RELEVANT, Array, Verdict, weigh
+from landloom.photos.testimony import OFF_TOPIC, RELEVANT, Verdict, weigh
 
 ROUNDS = (3, 3, 4, 6, 8, 12, 24)  # further witnesses heard, each time, for a region that is still open
 SETTLED = 5.0  # a lead, in log-odds, that further photos are most unlikely to overturn
@@ -32,7 +32,7 @@ class Inquiry:
         self.seen = np.full((len(views), len(classifier.legend.classes) + 1), np.nan)
         self.tried = np.zeros(len(views), bool)
 
-    def look(self, rows: NDArray[np.intp], look: int = 0) -> None:
+    def look(self, rows: Indices, look: int = 0) -> None:
         """Judge some views."""
         self.tried[rows] = True
         for part in np.array_split(rows, len(rows) // 4000 + 1):
@@ -50,7 +50,7 @@ class Inquiry:
         means = pd.DataFrame(self.seen).groupby(self.burst).mean().to_numpy()
         return means[:, :-1], means[:, -1]
 
-    def settle(self, ground: Array, wanted: NDArray[np.bool_]) -> Verdict:
+    def settle(self, ground: Array, wanted: Mask) -> Verdict:
         """Hear witnesses, likeliest first, until each `wanted` region is settled or has none left."""
         region, burst = self.lines.region.to_numpy(), self.lines.camera.to_numpy()
         most_effect = np.log(1 + (1 / OFF_TOPIC - 1) * (self.seen.shape[1] - 1) / RELEVANT)
@@ -65,7 +65,7 @@ class Inquiry:
             self.look(self._untried(called, 1))
             verdict = weigh(self.lines, *self.by_burst(), ground)
 
-        def doubtful(verdict: Verdict) -> NDArray[np.intp]:
+        def doubtful(verdict: Verdict) -> Indices:
             heard = ~np.isnan(self.by_burst()[0][burst, 0])
             undecided = wanted & (verdict.lead < SETTLED)
             return self._likeliest(heard & undecided[region], verdict.before, CLOSER_LOOKS)
@@ -78,12 +78,12 @@ class Inquiry:
         self.look(self._untried(bursts[self.by_burst()[0][bursts].sum(axis=1) < 0.5], OTHERS_OF_BURST))
         return weigh(self.lines, *self.by_burst(), ground)
 
-    def _likeliest(self, among: Any, chance: Array, count: int) -> NDArray[np.intp]:
+    def _likeliest(self, among: Any, chance: Array, count: int) -> Indices:
         """The `count` bursts most likely to show each region, of the sight lines `among`."""
         lines = self.lines.assign(chance=chance)[among & (chance >= WORTH_HEARING)]
         best = lines.sort_values("chance", ascending=False, kind="stable").groupby("region").head(count)
         return np.unique(best.camera)
 
-    def _untried(self, bursts: NDArray[np.intp], count: int) -> NDArray[np.intp]:
+    def _untried(self, bursts: Indices, count: int) -> Indices:
         rows = pd.Series(np.flatnonzero(~self.tried & np.isin(self.burst, bursts)))
         return np.asarray(rows.groupby(self.burst[rows]).head(count))

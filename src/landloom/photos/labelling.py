@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from landloom.arrays import Array
 from landloom.compute.odds import softmax
 from landloom.evidence import label_columns
 from landloom.photos.classifier import SURE, Classifier
 from landloom.photos.embedding import Embedder
 from landloom.photos.encoders import unit
-from landloom.photos.testimony import Array
 
 CHUNK = 4000  # photos that are compared with each other, and in memory at once
 LOOKALIKES, PHOTOS_PER_LOOKALIKE, LEAST_LIKENESS = 20, 25, 0.2

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import shapely
-from numpy.typing import NDArray
 
+from landloom.arrays import Array, Indices
 from landloom.photos.probe import calibrate
-from landloom.photos.testimony import Array
 
 COSTS = (0.1, 1.0, 10.0, 100.0)
 NEVER = -1000.0  # the score of a class that a setting has no example of
@@ -28,7 +27,7 @@ class Machines:
         return np.asarray(np.where(indoor[:, None] > 0.5, both[1], both[0]))
 
 
-def fit_machines(photos: Any, indoor: Array, labels: NDArray[np.intp], classes: int, seed: int) -> Machines:
+def fit_machines(photos: Any, indoor: Array, labels: Indices, classes: int, seed: int) -> Machines:
     """An SVM for each setting. A setting with fewer than two classes uses all the examples."""
     sides = [indoor <= 0.5, indoor > 0.5]
     sides = [side if len(set(labels[side])) > 1 else np.ones_like(side) for side in sides]
@@ -37,7 +36,7 @@ def fit_machines(photos: Any, indoor: Array, labels: NDArray[np.intp], classes: 
     return Machines(np.stack([weights[side.tobytes()] for side in sides]))
 
 
-def _fit(photos: Any, labels: NDArray[np.intp], classes: int, seed: int) -> Array:
+def _fit(photos: Any, labels: Indices, classes: int, seed: int) -> Array:
     """LIBLINEAR, with C chosen by five-fold cross-validation."""
     from sklearn.svm import LinearSVC
 

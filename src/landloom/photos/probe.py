@@ -4,10 +4,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from landloom.arrays import Array, Indices, Singles
 from landloom.compute.odds import softmax
-from landloom.photos.testimony import Array
 
 MOST_ANCHORS = 1500  # time and memory grow only in proportion to the examples beyond this
 WIDTH, RIDGE, SHRINKAGE = 0.35, 0.7, 5.0
@@ -25,7 +24,7 @@ class Probe:
     discriminant, which is the steadier of the two where labels are noisy.
     """
 
-    anchors: NDArray[np.float32]
+    anchors: Singles
     anchors_indoor: Array
     spread: Array
     weights: Array
@@ -50,7 +49,7 @@ def _across(photos: Any, plane: Array) -> Array:
     return np.asarray(photos @ plane[:-1] + plane[-1])
 
 
-def _discriminant(photos: Any, labels: NDArray[np.intp], classes: int) -> Array:
+def _discriminant(photos: Any, labels: Indices, classes: int) -> Array:
     """Weights, then biases, for classes that are Gaussian with one heavily shrunk covariance."""
     counts = np.bincount(labels, minlength=classes)[:, None]
     centre = photos.mean(axis=0)
@@ -63,18 +62,18 @@ def _discriminant(photos: Any, labels: NDArray[np.intp], classes: int) -> Array:
     return np.vstack([weights, -((centre + means / 2) * weights.T).sum(axis=1)])
 
 
-def _parts(count: int) -> list[NDArray[np.intp]]:
+def _parts(count: int) -> list[Indices]:
     return np.array_split(np.arange(count), count // 4000 + 1)
 
 
-def balance(labels: NDArray[np.intp]) -> Array:
+def balance(labels: Indices) -> Array:
     """Weights, of mean 1, under which every class counts the same."""
     weights = 1 / np.bincount(labels)[labels]
     return np.asarray(weights / weights.mean())
 
 
 def fit_probe(
-    photos: Any, indoor: Array, words: Array, labels: NDArray[np.intp], groups: NDArray[np.intp], seed: int
+    photos: Any, indoor: Array, words: Array, labels: Indices, groups: Indices, seed: int
 ) -> tuple[Probe, Array]:
     """Fit a probe, and give each example's probabilities with its own group left out.
 
@@ -91,7 +90,7 @@ def fit_probe(
     dealt = {group: place % FOLDS for place, group in enumerate(dict.fromkeys(groups[order]))}
     folds = np.array([dealt[group] for group in groups])
 
-    def normal_equations(rows: NDArray[np.intp]) -> tuple[Array, Array]:
+    def normal_equations(rows: Indices) -> tuple[Array, Array]:
         left, right = np.zeros((len(chosen),) * 2), np.zeros((len(chosen), words.shape[1]))
         for part in (rows[part] for part in _parts(len(rows))):
             root = np.sqrt(weights[part, None])
@@ -114,7 +113,7 @@ def fit_probe(
     return probe, softmax(signals @ trust)
 
 
-def calibrate(signals: Array, labels: NDArray[np.intp], usual: Array, spread: Array) -> Array:
+def calibrate(signals: Array, labels: Indices, usual: Array, spread: Array) -> Array:
     """The weights for signals (example, class, signal) that best predict the labels, by Newton's method."""
     trust = usual.copy()
     if not len(labels):

@@ -7,15 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from landloom.arrays import Array, Indices, Mask, Singles
 from landloom.compute.odds import softmax
 from landloom.errors import InputError, listed
 from landloom.files.models import load_model
 from landloom.legend import Legend, label_key
 from landloom.photos.checkpoints import DEFAULT
-from landloom.photos.encoders import Siglip, Vectors, unit
-from landloom.photos.testimony import Array
+from landloom.photos.encoders import Siglip, unit
 from landloom.settings import Run
 
 VOCABULARY = Path(__file__).with_name("scenes.toml")
@@ -49,7 +48,7 @@ def caption(words: str) -> str:
     return f"this is a photo of {words}"
 
 
-def _vectors(encoder: Siglip, texts: list[str], run: Run) -> Vectors:
+def _vectors(encoder: Siglip, texts: list[str], run: Run) -> Singles:
     known = {}
     if encoder.checkpoint == DEFAULT:
         meta, arrays = load_model(SHIPPED_VECTORS, "scenes")
@@ -59,7 +58,7 @@ def _vectors(encoder: Siglip, texts: list[str], run: Run) -> Vectors:
     return unit([known[text] for text in texts])
 
 
-def _claims(legend: Legend) -> NDArray[np.bool_]:
+def _claims(legend: Legend) -> Mask:
     """Which groups (rows) show which classes (columns). Of two claims, the narrower wins."""
     groups = vocabulary()
     claims = legend.meanings("photos", list(groups))
@@ -82,11 +81,11 @@ class Scenes:
     indoors, 0 for outdoors and NaN for a user's words. `group` is the place of the scene's group.
     """
 
-    vectors: Vectors
+    vectors: Singles
     bias: Array
     members: Array
     setting: Array
-    group: NDArray[np.intp]
+    group: Indices
 
     @classmethod
     def for_legend(cls, legend: Legend, encoder: Siglip, run: Run, taught: frozenset[str]) -> "Scenes":
@@ -141,7 +140,7 @@ class Scenes:
         """The chance that each photo is a selfie, a meal, a document or the like."""
         return np.asarray(self.chances(photos) @ (self.group == 0))
 
-    def admit(self, photos: Any, labels: NDArray[np.intp]) -> Array:
+    def admit(self, photos: Any, labels: Indices) -> Array:
         """How far each scene is relevant: fully if a class has it, or examples often show its group."""
         by_group = self.chances(photos) @ np.eye(self.group.max() + 1)[self.group]
         share = np.max([by_group[labels == label].mean(axis=0) for label in np.unique(labels)], axis=0)

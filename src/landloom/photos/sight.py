@@ -13,6 +13,8 @@ import pandas as pd
 import shapely
 from numpy.typing import NDArray
 
+from landloom.arrays import Floats, Indices, Mask
+
 INDOOR_ERROR_M, OUTDOOR_ERROR_M = 15.0, 6.0  # on each axis; the distribution has heavy tails
 MOST_ERROR_M = 100.0  # a photo that admits to more cannot be tied to a region
 REACH_M = 60.0  # how far a camera is taken to see
@@ -23,14 +25,14 @@ SPOTS, RAYS = 192, 48
 LEAST_SHARE = 0.004
 
 
-def _scatter(count: int) -> NDArray[np.float64]:
+def _scatter(count: int) -> Floats:
     """Points spread evenly, by probability, over a bivariate Student's t with four degrees of freedom."""
     radius = 2 * np.sqrt((1 - (np.arange(count) + 0.5) / count) ** -0.5 - 1)
     angle = np.arange(count) * np.pi * (3 - np.sqrt(5))
     return np.column_stack([radius * np.cos(angle), radius * np.sin(angle)])
 
 
-def within_reach(xy: NDArray[np.float64], regions: Any, reach_m: float) -> NDArray[np.bool_]:
+def within_reach(xy: Floats, regions: Any, reach_m: float) -> Mask:
     """Which positions are within some distance of a region."""
     near = np.zeros(len(xy), bool)
     points, shapes = shapely.STRtree(shapely.points(xy)), regions.to_numpy()
@@ -39,7 +41,7 @@ def within_reach(xy: NDArray[np.float64], regions: Any, reach_m: float) -> NDArr
     return near
 
 
-def first_twins(regions: Any) -> NDArray[np.intp]:
+def first_twins(regions: Any) -> Indices:
     """For each region, the first that has the same shape, and gets its sight lines. Flats share a lot."""
     shapes = pd.factorize(shapely.to_wkb(regions.to_numpy()), use_na_sentinel=False)[0]
     return np.asarray(np.unique(shapes, return_index=True)[1][shapes])
@@ -71,7 +73,7 @@ def sight_lines(cameras: pd.DataFrame, regions: Any) -> pd.DataFrame:
     return pd.concat(pairs).sort_values(["camera", "region"], ignore_index=True)
 
 
-def _paint(shapes: Any, low: NDArray[np.float64], high: NDArray[np.float64]) -> NDArray[np.int32]:
+def _paint(shapes: Any, low: Floats, high: Floats) -> NDArray[np.int32]:
     """A grid, indexed by (x, y), of each shape's place counted from 1."""
     xs, ys = (np.arange(start, stop, CELL_M) + CELL_M / 2 for start, stop in zip(low, high, strict=True))
     grid = np.zeros((len(xs), len(ys)), np.int32)
@@ -82,7 +84,7 @@ def _paint(shapes: Any, low: NDArray[np.float64], high: NDArray[np.float64]) -> 
     return grid
 
 
-def _shares(cameras: NDArray[np.float64], grid: NDArray[np.int32], low: Any, count: int) -> Any:
+def _shares(cameras: Floats, grid: NDArray[np.int32], low: Any, count: int) -> Any:
     """Shares by (indoor or outdoor, camera, painted number)."""
     xy, heading, stated = cameras[:, None, :2] - low, cameras[:, 2:3], cameras[:, 3, None, None]
 

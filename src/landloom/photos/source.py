@@ -5,8 +5,8 @@ from typing import Any
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from landloom.arrays import Mask
 from landloom.crs import require_overlap, to_metric
 from landloom.errors import InputError
 from landloom.evidence import Evidence, Study, label_columns
@@ -145,7 +145,7 @@ class PhotoSource:
         seen = np.where(heard, 1 - np.exp(-witnesses), 0)
         return Evidence("photos", chances.fillna(1 / chances.shape[1]), seen, features, self.summary, details)
 
-    def _judge(self, inquiry: Inquiry, wanted: NDArray[np.bool_]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    def _judge(self, inquiry: Inquiry, wanted: Mask) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The `wanted` regions' probabilities and number of witnesses, and the photos behind them."""
         lines, views, names = inquiry.lines, inquiry.views, inquiry.classifier.legend.names
         weight: Any = 1.0

@@ -10,11 +10,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from landloom.arrays import Array
 from landloom.compute.odds import softmax
 
-Array = NDArray[Any]
 OFF_TOPIC = 0.5  # how often a photo of a region shows, or seems to, something other than its use
 RELEVANT = 0.7  # how often a photo from just anywhere shows one of the legend's classes
 UNMAPPED_APPEAL = 0.4  # how much unmapped ground is photographed, against a typical region

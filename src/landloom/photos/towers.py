@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 import onnx
-from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 from safetensors import safe_open
+
+from landloom.arrays import Singles
 
 GELU_DIP, GELU_LEVELS = 0.17, 16  # how far GELU goes below 0, and the byte levels kept for that
 WEIGHT_LEVELS = 64  # without VNNI, the sum of two byte products must fit in 16 bits
@@ -28,10 +29,10 @@ class _Tower:
         self.constants: dict[str, TensorProto] = {}
         self.numbers = count()
 
-    def tensor(self, name: str) -> NDArray[np.float32]:
+    def tensor(self, name: str) -> Singles:
         return np.asarray(self.tensors.get_tensor(f"{self.prefix}.{name}"), np.float32)
 
-    def dense(self, name: str) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    def dense(self, name: str) -> tuple[Singles, Singles]:
         weight = self.tensor(f"{name}.weight")
         return weight.reshape(len(weight), -1).T, self.tensor(f"{name}.bias")
 

@@ -7,8 +7,8 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
-from numpy.typing import NDArray
 
+from landloom.arrays import Array, Bytes, Floats, Indices
 from landloom.crs import require_overlap, to_metric
 from landloom.errors import InputError
 from landloom.publish import wording
@@ -25,11 +25,11 @@ MAX_FOOTPRINTS = 30_000  # more would be specks on a sheet, and a burden to the 
 class Rows:
     """A layer in metres. `index` is each row's place among the classes, or `NO_CLASS`."""
 
-    shapes: NDArray[Any]
+    shapes: Array
     outlines: Outlines
     points: bool
-    index: NDArray[np.uint8]
-    areas: NDArray[np.float64]
+    index: Bytes
+    areas: Floats
 
 
 @dataclass(frozen=True)
@@ -42,15 +42,15 @@ class Content:
 
     caption: Caption
     classes: list[MapClass]
-    picture: Rows | NDArray[np.uint8]
+    picture: Rows | Bytes
     crs: Any
     bounds: Bounds
-    counts: NDArray[np.intp]
-    areas: NDArray[np.float64]
+    counts: Indices
+    areas: Floats
     noun: str
     subtitle: str
     streets: Streets | None = None
-    footprints: NDArray[Any] | None = None
+    footprints: Array | None = None
 
     @property
     def title(self) -> str:
@@ -63,7 +63,7 @@ class Content:
         return SCHEME_TITLES.get(self.caption.scheme or "", self.caption.legend.title)
 
     @property
-    def shares(self) -> NDArray[np.float64]:
+    def shares(self) -> Floats:
         """Each class's share of the area, or of the count where there is no area."""
         amounts = self.areas if self.areas.any() else self.counts
         return np.asarray(amounts / max(amounts.sum(), 1e-9))

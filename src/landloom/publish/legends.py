@@ -3,12 +3,11 @@
 import math
 from collections.abc import Iterable, Mapping
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from landloom.arrays import Array
 from landloom.errors import InputError
 from landloom.files.labels import clean_labels
 from landloom.legend import MAX_CLASSES, Legend, label_key, load_legend
@@ -33,7 +32,7 @@ def legend_for(
     return Legend.parse({**title, "classes": classes}, where="The labels")
 
 
-def legend_of_ranges(values: NDArray[Any], title: str) -> tuple[Legend, NDArray[Any]]:
+def legend_of_ranges(values: Array, title: str) -> tuple[Legend, Array]:
     """Equal ranges with round limits, over all but the extreme values; and those limits."""
     low, high = np.percentile(values[:: 1 + len(values) // 200_000], [1, 99]).tolist()
     rough = ((high - low) or abs(high) or 1) / (len(RAMP) - 1)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
+
+from landloom.arrays import Array, Floats, Indices
 
 Bounds = tuple[float, float, float, float]
 
@@ -29,39 +30,39 @@ class Outlines:
         The position of the shape that each run belongs to, in ascending order.
     """
 
-    xy: NDArray[np.float64]
-    lengths: NDArray[np.intp]
-    rows: NDArray[np.intp]
+    xy: Floats
+    lengths: Indices
+    rows: Indices
 
     @classmethod
-    def of_polygons(cls, shapes: NDArray[Any]) -> Self:
+    def of_polygons(cls, shapes: Array) -> Self:
         """Take the rings of every polygon, holes wound against their shells."""
         polygons, rows = _parts(shapes, shapely.GeometryType.POLYGON)
         rings, polygon = shapely.get_rings(shapely.orient_polygons(polygons), return_index=True)
         return cls._of_runs(rings, rows[polygon])
 
     @classmethod
-    def of_lines(cls, shapes: NDArray[Any]) -> Self:
+    def of_lines(cls, shapes: Array) -> Self:
         """Take every line."""
         return cls._of_runs(*_parts(shapes, shapely.GeometryType.LINESTRING))
 
     @classmethod
-    def of_points(cls, shapes: NDArray[Any]) -> Self:
+    def of_points(cls, shapes: Array) -> Self:
         """Take one point on every shape."""
         return cls._of_runs(*_parts(shapely.point_on_surface(shapes), shapely.GeometryType.POINT))
 
     @classmethod
-    def _of_runs(cls, runs: NDArray[Any], rows: NDArray[np.intp]) -> Self:
+    def _of_runs(cls, runs: Array, rows: Indices) -> Self:
         usable = np.isfinite(shapely.bounds(runs)).all(axis=1)
         lengths = shapely.get_num_coordinates(runs[usable]).astype(np.intp)
         return cls(shapely.get_coordinates(runs[usable]), lengths, rows[usable])
 
     @property
-    def starts(self) -> NDArray[np.intp]:
+    def starts(self) -> Indices:
         """Where each run begins in `xy`."""
         return np.cumsum(self.lengths) - self.lengths
 
-    def take(self, runs: NDArray[np.intp]) -> Self:
+    def take(self, runs: Indices) -> Self:
         """Keep the runs at these positions."""
         lengths = self.lengths[runs]
         shift = self.starts[runs] - (np.cumsum(lengths) - lengths)
@@ -91,7 +92,7 @@ class Outlines:
         return (west, south, east, north), len(np.unique(self.rows[~near]))
 
 
-def _parts(shapes: NDArray[Any], kind: int) -> tuple[NDArray[Any], NDArray[np.intp]]:
+def _parts(shapes: Array, kind: int) -> tuple[Array, Indices]:
     """Split multi-part shapes and collections, and keep the parts of one kind with their rows."""
     parts, rows = shapes, np.arange(len(shapes))
     while (shapely.get_type_id(parts) >= shapely.GeometryType.MULTIPOINT).any():

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import shapely
-from numpy.typing import NDArray
 from pyproj import Transformer
 
+from landloom.arrays import Array
 from landloom.errors import InputError
 from landloom.evidence import Evidence
 from landloom.files.labels import as_text
@@ -178,7 +178,7 @@ def _in_units(bounds: Bounds) -> list[float]:
     return [float(value) / METRES_PER_UNIT for value in bounds]
 
 
-def _within_budget(build: Any, shapes: NDArray[Any], most: int, exact: Outlines | None = None) -> Outlines:
+def _within_budget(build: Any, shapes: Array, most: int, exact: Outlines | None = None) -> Outlines:
     """Outlines in the page's units, simplified no more than it takes to have `most` vertices."""
     outlines: Outlines = exact or build(shapes)
     most = max(most, 8 * len(outlines.lengths))

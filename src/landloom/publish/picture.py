@@ -10,8 +10,8 @@ from matplotlib.colors import to_hex, to_rgb, to_rgba_array
 from matplotlib.image import BboxImage
 from matplotlib.patheffects import withStroke
 from matplotlib.transforms import Bbox, TransformedBbox
-from numpy.typing import NDArray
 
+from landloom.arrays import Array, Bytes, Floats, Indices
 from landloom.publish.content import NO_CLASS, Content, Rows
 from landloom.publish.furniture import HATCH
 from landloom.publish.outlines import Bounds, Outlines
@@ -43,7 +43,7 @@ class Window:
         scale = self.metres_per_point
         return self.ground[0] - self.frame[0] * scale, self.ground[1] - self.frame[1] * scale
 
-    def on_sheet(self, xy: Any) -> NDArray[np.float64]:
+    def on_sheet(self, xy: Any) -> Floats:
         """Ground positions as points on the sheet."""
         return np.asarray((np.asarray(xy) - self.origin) / self.metres_per_point)
 
@@ -74,7 +74,7 @@ def draw_picture(pen: Pen, content: Content, window: Window) -> None:
     pen.box(window.frame, line=INK, width=0.7)
 
 
-def _draw_pixels(pen: Pen, pixels: NDArray[np.uint8], colours: NDArray[Any], corners: NDArray[Any]) -> None:
+def _draw_pixels(pen: Pen, pixels: Bytes, colours: Array, corners: Array) -> None:
     table = to_rgba_array([BACKGROUND if colour == "none" else colour for colour in colours])
     packed = np.rint(255 * table).astype(np.uint8).view(np.uint32).ravel()
     image = BboxImage(TransformedBbox(Bbox(corners), pen.points), interpolation="nearest", origin="upper")
@@ -82,7 +82,7 @@ def _draw_pixels(pen: Pen, pixels: NDArray[np.uint8], colours: NDArray[Any], cor
     pen.add(image)
 
 
-def _draw_points(pen: Pen, rows: Rows, colours: NDArray[Any], window: Window) -> None:
+def _draw_points(pen: Pen, rows: Rows, colours: Array, window: Window) -> None:
     index = rows.index[rows.outlines.rows]
     size = np.clip(20_000 / len(index), 1.5, 30)
     for place in sorted(np.unique(index), key=lambda place: (place != NO_CLASS, -(index == place).sum())):
@@ -97,7 +97,7 @@ def _draw_points(pen: Pen, rows: Rows, colours: NDArray[Any], window: Window) ->
         pen.add(dots)
 
 
-def _draw_polygons(pen: Pen, rows: Rows, colours: NDArray[Any], window: Window) -> None:
+def _draw_polygons(pen: Pen, rows: Rows, colours: Array, window: Window) -> None:
     outlines = window.on_grid(rows.outlines)
     sizes = np.sqrt(np.maximum(rows.areas, 1e-6)) / window.metres_per_point
     # One path for each class is fast, but would hide a shape under a larger one that overlaps it.
@@ -128,13 +128,13 @@ def _polygon_style(colour: str | None, size: float, sparse: bool) -> dict[str, A
     return style
 
 
-def _whole_rows(runs: NDArray[np.intp], rows: NDArray[np.intp]) -> list[NDArray[np.intp]]:
+def _whole_rows(runs: Indices, rows: Indices) -> list[Indices]:
     """Cut runs into paths of a bounded size, keeping each hole with its shell."""
     cuts = np.unique(np.searchsorted(rows, rows[RUNS_PER_PATH::RUNS_PER_PATH]))
     return np.split(runs, cuts[cuts > 0])
 
 
-def _draw_footprints(pen: Pen, shapes: NDArray[Any], window: Window) -> None:
+def _draw_footprints(pen: Pen, shapes: Array, window: Window) -> None:
     if np.sqrt(np.median(shapely.area(shapes))) / window.metres_per_point < 1.2:
         return  # as specks they would only change the classes' colours
     outlines = window.on_grid(Outlines.of_polygons(shapes))

@@ -8,12 +8,12 @@ import geopandas as gpd
 import numpy as np
 import shapely
 from affine import Affine
-from numpy.typing import NDArray
 from PIL import Image
 from pydantic import TypeAdapter, ValidationError
 from rasterio.warp import reproject
 from rasterio.windows import Window
 
+from landloom.arrays import Bytes, Singles
 from landloom.crs import to_metric
 from landloom.errors import InputError
 from landloom.files.geotiff import read_classes
@@ -85,9 +85,7 @@ def _outline(bounds: Bounds, crs: Any) -> gpd.GeoSeries:
     return gpd.GeoSeries(shapely.points(shapely.get_coordinates(box.segmentize(box.length / 80))), crs=crs)
 
 
-def _classify(
-    raster: Raster, band: int, values: NDArray[np.float32], legend: Legend | None
-) -> tuple[Legend, NDArray[np.uint8]]:
+def _classify(raster: Raster, band: int, values: Singles, legend: Legend | None) -> tuple[Legend, Bytes]:
     """A legend for a band, and each pixel's place in it."""
     valid = ~np.isnan(values)
     codes = np.unique(values[valid])
@@ -110,9 +108,7 @@ def _classify(
     return legend, places
 
 
-def _warp(
-    values: NDArray[np.uint8], grid: Grid, crs: Any, bounds: Bounds, side: int, nodata: int
-) -> NDArray[np.uint8]:
+def _warp(values: Bytes, grid: Grid, crs: Any, bounds: Bounds, side: int, nodata: int) -> Bytes:
     """Resample values that cover `grid`, perhaps more coarsely, to fill `bounds` in `crs`."""
     across, up = bounds[2] - bounds[0], bounds[3] - bounds[1]
     width, height = (math.ceil(side * (span / max(across, up))) for span in (across, up))

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from landloom.arrays import Mask
 from landloom.errors import listed
 from landloom.evidence import Evidence
 from landloom.files.output import atomic
@@ -117,7 +117,7 @@ def _coverage_table(content: Content, table: Any, evidence: Sequence[Evidence]) 
     return Table(["Source", "Regions seen", "Share of regions", "Share of area", "Regions decided"], rows)
 
 
-def _reached(evidence: Evidence) -> NDArray[np.bool_]:
+def _reached(evidence: Evidence) -> Mask:
     """A layer whose values name no class has no opinion of a region, yet is learned from there."""
     reached = evidence.seen > 0
     if evidence.details is not None:

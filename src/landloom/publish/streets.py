@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import shapely
-from numpy.typing import NDArray
 
+from landloom.arrays import Array, Indices
 from landloom.crs import to_metric
 from landloom.files.tables import find_column
 from landloom.publish.outlines import Bounds
@@ -58,9 +58,9 @@ class Streets:
     """
 
     rows: Any
-    shapes: NDArray[Any]
-    kinds: NDArray[np.intp]
-    names: NDArray[Any]
+    shapes: Array
+    kinds: Indices
+    names: Array
 
     @classmethod
     def near(cls, lines: Any, crs: Any, bounds: Bounds) -> Self:
@@ -103,7 +103,7 @@ class Streets:
         return placed
 
 
-def _kinds(lines: Any) -> NDArray[np.intp]:
+def _kinds(lines: Any) -> Indices:
     """Sort OpenStreetMap's lines by their tags. In any other layer, every line is a street."""
     kinds = np.full(len(lines), NOT_DRAWN)
     for tag, meanings in TAGS.items():
@@ -113,7 +113,7 @@ def _kinds(lines: Any) -> NDArray[np.intp]:
     return kinds if (kinds != NOT_DRAWN).any() else np.full(len(lines), STREET)
 
 
-def _stretches(pieces: NDArray[Any], length: float, tolerance: float) -> list[tuple[Any, Any]]:
+def _stretches(pieces: Array, length: float, tolerance: float) -> list[tuple[Any, Any]]:
     """Places on a street that are straight for `length`, best first: the centre and the direction."""
     merged = shapely.line_merge(shapely.multilinestrings(shapely.get_parts(pieces)))
     xy, part = shapely.get_coordinates(shapely.get_parts(merged.simplify(tolerance)), return_index=True)

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from PIL import Image
 
+from landloom.arrays import Array
 from landloom.compute.workers import run_tasks
 from landloom.errors import InputError
 from landloom.files.cache import cache_folder
@@ -45,12 +45,12 @@ def describe_photos(details: pd.DataFrame) -> tuple[dict[str, Any], pd.DataFrame
     return described, shown
 
 
-def _split(shown: pd.DataFrame) -> list[tuple[int, NDArray[Any]]]:
+def _split(shown: pd.DataFrame) -> list[tuple[int, Array]]:
     regions, starts = np.unique(shown["region"], return_index=True)
     return list(zip(regions.tolist(), np.split(shown["photo"].to_numpy(), starts[1:]), strict=False))
 
 
-def make_thumbnails(shown: pd.DataFrame, confidence: NDArray[Any], room: int, run: Run) -> dict[int, bytes]:
+def make_thumbnails(shown: pd.DataFrame, confidence: Array, room: int, run: Run) -> dict[int, bytes]:
     """JPEGs by photo number, within `room` bytes of base64.
 
     Each region's strongest photo comes before any second one, and doubtful regions before sure ones.

@@ -5,12 +5,11 @@ from pathlib import Path
 import geopandas as gpd
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 
+from landloom.arrays import Mask, Shapes
 from landloom.crs import metric_crs, require_overlap, to_metric
 from landloom.errors import InputError
 from landloom.files import osm
-from landloom.regions.outlines import Shapes
 
 MAX_BUILT_AREA = 40_000.0
 """Square metres above which a block with buildings is unlikely to have one use."""
@@ -118,7 +117,7 @@ def _barriers(lines: gpd.GeoDataFrame, water: Shapes) -> Shapes:
     return np.concatenate([barriers, shapely.boundary(water)])
 
 
-def _is_sliver(shapes: Shapes, width: float = _MIN_WIDTH) -> NDArray[np.bool_]:
+def _is_sliver(shapes: Shapes, width: float = _MIN_WIDTH) -> Mask:
     area = shapely.area(shapes)
     return np.asarray((area < _MIN_AREA) | (2 * area < width * shapely.length(shapes)))
 
@@ -180,10 +179,10 @@ class _Divider:
         best: shapely.Geometry = cuts[np.bincount(crossed, minlength=len(cuts)).argmin()]
         return best
 
-    def _built(self, blocks: Shapes) -> NDArray[np.bool_]:
+    def _built(self, blocks: Shapes) -> Mask:
         return np.isin(np.arange(len(blocks)), self.centres.query(blocks, "contains")[0])
 
-    def _too_large(self, blocks: Shapes) -> NDArray[np.bool_]:
+    def _too_large(self, blocks: Shapes) -> Mask:
         area = shapely.area(blocks)
         large = area > self.max_area
         large[large] = self._built(blocks[large]) | (area[large] > _OPEN_LAND_FACTOR * self.max_area)
@@ -192,7 +191,7 @@ class _Divider:
         return np.asarray(large)
 
 
-def _absorb(faces: Shapes, slivers: NDArray[np.bool_]) -> Shapes:
+def _absorb(faces: Shapes, slivers: Mask) -> Shapes:
     """Join each sliver to the block with which it shares most outline, or else to its sliver's."""
     rows = np.flatnonzero(slivers)
     sliver, other = shapely.STRtree(faces).query(faces[rows], "touches")

@@ -13,7 +13,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from landloom.regions.outlines import Floats
+from landloom.arrays import Floats, Indices
 
 Links = NDArray[np.int32]
 
@@ -49,7 +49,7 @@ def after(edge: Any) -> Any:
 
 
 @njit(cache=True, nogil=True)
-def _insert_all(xy: Floats, order: NDArray[np.intp], origin: Links, twin: Links, stack: Links) -> None:
+def _insert_all(xy: Floats, order: Indices, origin: Links, twin: Links, stack: Links) -> None:
     used, home = 3, 0
     for point in order:
         x, y = xy[point, 0], xy[point, 1]

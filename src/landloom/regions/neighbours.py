@@ -14,11 +14,12 @@ from typing import Any
 import numpy as np
 import shapely
 from numba import njit
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from landloom.arrays import Floats, Indices, Mask, Shapes
 from landloom.compute.workers import run_tasks
 from landloom.regions.delaunay import Links, after, triangulate
-from landloom.regions.outlines import Floats, Indices, Shapes, centres, patches, walls_of
+from landloom.regions.outlines import centres, patches, walls_of
 from landloom.settings import Run
 
 _INSET = 0.4
@@ -82,7 +83,7 @@ def find_neighbours(shapes: ArrayLike, *, max_gap: float = 100.0, run: Run | Non
     return Neighbours(len(polygons), first[order], second[order], gap[order], facing[order])
 
 
-Patch = tuple[Shapes, Indices, NDArray[np.bool_]]
+Patch = tuple[Shapes, Indices, Mask]
 
 
 def _with_halos(polygons: Shapes, parts: list[Indices], max_gap: float) -> Iterator[Patch]:

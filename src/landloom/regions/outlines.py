@@ -4,11 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 
-Shapes = NDArray[np.object_]
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
+from landloom.arrays import Floats, Indices, Shapes
 
 PATCH_SIZE = 8000
 """Most polygons in one task: large enough that the halo around a patch costs little."""

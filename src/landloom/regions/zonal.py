@@ -3,14 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import shapely
 from numba import njit
-from numpy.typing import NDArray
 from rasterio.windows import Window
 
+from landloom.arrays import Array, Floats, Indices, Singles
 from landloom.compute.tiles import TILE_SIZE, plan_tiles
 from landloom.compute.workers import run_tasks
 from landloom.files.grids import Grid
@@ -20,7 +20,7 @@ from landloom.settings import Run
 if TYPE_CHECKING:
     from geopandas import GeoSeries
 
-Reader = Callable[[Window], NDArray[Any]]
+Reader = Callable[[Window], Array]
 # Coverage below this is rounding error in the running sum.
 _TRACE = 1e-9
 
@@ -39,10 +39,10 @@ class Zonal:
         That area as a share of the region's, from 0 to 1.
     """
 
-    mean: NDArray[np.float64]
-    std: NDArray[np.float64]
-    pixels: NDArray[np.float64]
-    covered: NDArray[np.float64]
+    mean: Floats
+    std: Floats
+    pixels: Floats
+    covered: Floats
 
 
 def zonal_statistics(
@@ -86,9 +86,7 @@ def class_shares(regions: "GeoSeries", raster: Raster, codes: Sequence[int], run
     return zonal_statistics(regions, raster.grid, read, len(codes), run)
 
 
-def shapes_by_tile(
-    shapes: NDArray[Any], grid: Grid, size: int = TILE_SIZE
-) -> list[tuple[Window, NDArray[np.intp]]]:
+def shapes_by_tile(shapes: Array, grid: Grid, size: int = TILE_SIZE) -> list[tuple[Window, Indices]]:
     """List the tiles that shapes in pixel coordinates touch, with the positions of those shapes."""
     windows = [tile.window for tile in plan_tiles(grid.shape, size)]
     corners = [(w.col_off, w.row_off, w.col_off + w.width, w.row_off + w.height) for w in windows]
@@ -98,9 +96,7 @@ def shapes_by_tile(
     return [(windows[i], np.sort(group)) for i, group in zip(touched, groups, strict=True)]
 
 
-def coverage(
-    shapes: NDArray[Any], window: Window
-) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.float64]]:
+def coverage(shapes: Array, window: Window) -> tuple[Indices, Indices, Floats]:
     """Find the pixels of a window that polygons in pixel coordinates cover.
 
     Returns
@@ -128,12 +124,12 @@ def coverage(
     return shape[:count], pixel[:count], share[:count]
 
 
-def _read_indicators(raster: Raster, codes: NDArray[Any], window: Window) -> NDArray[np.float32]:
+def _read_indicators(raster: Raster, codes: Array, window: Window) -> Singles:
     values = raster.read(window, [0])
     return np.where(np.isnan(values), values, values == codes[:, None, None])
 
 
-def _sum_tile(read: Reader, task: tuple[Window, NDArray[Any]]) -> NDArray[np.float64]:
+def _sum_tile(read: Reader, task: tuple[Window, Array]) -> Floats:
     window, shapes = task
     planes = np.ascontiguousarray(read(window), np.float32)
     planes = planes.reshape(-1, int(window.height * window.width))
@@ -150,11 +146,11 @@ def _sum_tile(read: Reader, task: tuple[Window, NDArray[Any]]) -> NDArray[np.flo
 
 @njit(cache=True, nogil=True)
 def _accumulate(
-    planes: NDArray[np.float32],
-    shape: NDArray[np.intp],
-    pixel: NDArray[np.intp],
-    share: NDArray[np.float64],
-    sums: NDArray[np.float64],
+    planes: Singles,
+    shape: Indices,
+    pixel: Indices,
+    share: Floats,
+    sums: Floats,
 ) -> None:
     for i in range(len(shape)):
         for layer in range(len(planes)):
@@ -167,15 +163,15 @@ def _accumulate(
 
 @njit(cache=True, nogil=True)
 def _cover(
-    points: NDArray[np.float64],
-    edges: NDArray[np.intp],
-    starts: NDArray[np.intp],
-    low: NDArray[np.intp],
-    high: NDArray[np.intp],
-    cells: NDArray[np.float64],
-    shape: NDArray[np.intp],
-    pixel: NDArray[np.intp],
-    share: NDArray[np.float64],
+    points: Floats,
+    edges: Indices,
+    starts: Indices,
+    low: Indices,
+    high: Indices,
+    cells: Floats,
+    shape: Indices,
+    pixel: Indices,
+    share: Floats,
 ) -> int:
     """Let each edge note how it changes coverage along a row; a running sum then gives it."""
     count, width = 0, cells.shape[1] - 1
@@ -205,7 +201,7 @@ def _cover(
 
 
 @njit(cache=True, nogil=True)
-def _mark(cells: NDArray[np.float64], xa: float, xb: float, height: float, west: int, east: int) -> None:
+def _mark(cells: Floats, xa: float, xb: float, height: float, west: int, east: int) -> None:
     """Add a piece of an edge that runs from `xa` to `xb` within one row."""
     if xb <= west:
         cells[west] += height

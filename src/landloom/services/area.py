@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import geopandas as gpd
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 
+from landloom.arrays import Mask
 from landloom.crs import to_metric
 from landloom.errors import InputError
 from landloom.files.vectors import read_vector, repair_polygons
@@ -107,7 +107,7 @@ class Area:
             return [Box(west, south, east, north)]
         return [Box(west, south, 180, north), Box(-180, south, east - 360, north)]
 
-    def holds(self, lon: Any, lat: Any) -> NDArray[np.bool_]:
+    def holds(self, lon: Any, lat: Any) -> Mask:
         """Which positions lie in the area or on its edge."""
         lon = np.asarray(lon, dtype=float)
         return np.asarray(

@@ -11,6 +11,7 @@ from affine import Affine
 from numpy.typing import NDArray
 from rasterio.crs import CRS
 
+from landloom.arrays import Mask, Singles
 from landloom.files.geotiff import create_raster
 from landloom.files.grids import Grid
 from landloom.services.area import Area
@@ -19,7 +20,6 @@ from landloom.services.options import FetchOptions
 from landloom.services.photos import number, text
 from landloom.services.stac import Catalogue, Item, covered, grid_over
 
-Plane = NDArray[np.float32]
 # Each band's asset goes by one of these names, depending on the catalogue.
 BANDS = {
     "blue": ("blue", "B02"),
@@ -42,7 +42,7 @@ class Scenes(Catalogue):
     quality: ClassVar[tuple[str, ...]]
     credit: ClassVar[str]
 
-    def hidden(self, quality: NDArray[np.int32]) -> NDArray[np.bool_]:
+    def hidden(self, quality: NDArray[np.int32]) -> Mask:
         """Which values of the quality band mean cloud or its shadow."""
         raise NotImplementedError
 
@@ -108,7 +108,7 @@ class Scenes(Catalogue):
                     return _ranked(area, [days[day] for day in sorted(days, reverse=True)])
         return []
 
-    def _masks(self, items: list[Item], grid: Grid) -> list[NDArray[np.bool_]]:
+    def _masks(self, items: list[Item], grid: Grid) -> list[Mask]:
         """Where each item has a clear view."""
         masks = []
         for item in items:
@@ -118,7 +118,7 @@ class Scenes(Catalogue):
             masks.append(seen & ~self.hidden(np.nan_to_num(values).astype(np.int32)) if quality else seen)
         return masks
 
-    def _reflectance(self, item: Item, asset: dict[str, Any], grid: Grid) -> Plane:
+    def _reflectance(self, item: Item, asset: dict[str, Any], grid: Grid) -> Singles:
         stated = {key.removeprefix("raster:"): value for key, value in asset.items()}
         scale, offset = self.scaling(item, stated | (asset.get("raster:bands") or [{}])[0])
         values = self.read(item, asset, grid)
@@ -134,7 +134,7 @@ class Sentinel2(Scenes):
     quality = ("scl", "SCL")
     credit = "Contains modified Copernicus Sentinel data {year}"
 
-    def hidden(self, quality: NDArray[np.int32]) -> NDArray[np.bool_]:
+    def hidden(self, quality: NDArray[np.int32]) -> Mask:
         """No data, defective, shadow, cloud and cirrus."""
         return np.isin(quality, (0, 1, 3, 8, 9, 10))
 
@@ -156,7 +156,7 @@ class Landsat(Scenes):
     quality = ("qa_pixel",)
     credit = "Landsat image courtesy of the U.S. Geological Survey"
 
-    def hidden(self, quality: NDArray[np.int32]) -> NDArray[np.bool_]:
+    def hidden(self, quality: NDArray[np.int32]) -> Mask:
         """The bits for fill, dilated cloud, cirrus, cloud and shadow."""
         return quality & 0b11111 > 0
 

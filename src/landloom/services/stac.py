@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import shapely
 from affine import Affine
-from numpy.typing import NDArray
 from rasterio.crs import CRS
 from rasterio.enums import Resampling
 from rasterio.vrt import WarpedVRT
 
+from landloom.arrays import Singles
 from landloom.compute.tiles import plan_tiles
 from landloom.files.grids import Grid
 from landloom.services.area import Area, unwrapped
@@ -77,9 +77,7 @@ class Catalogue(Service):
         with open_remote(self.files, f"{url}?{token}" if token else url) as dataset:
             yield dataset
 
-    def read(
-        self, item: Item, asset: dict[str, Any], grid: Grid, smooth: bool = False
-    ) -> NDArray[np.float32]:
+    def read(self, item: Item, asset: dict[str, Any], grid: Grid, smooth: bool = False) -> Singles:
         """An asset's stored values on a grid, NaN where it has none."""
         how = {
             "resampling": Resampling.bilinear if smooth else Resampling.nearest,
