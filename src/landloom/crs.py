@@ -26,7 +26,8 @@ def require_crs(found: Any, given: str | None, name: str) -> CRS:
         raise InputError(f"--crs {given} is not a known CRS. Give a code such as EPSG:32633.") from None
 
 
-def _to_degrees(crs: Any) -> Transformer:
+def to_degrees(crs: Any) -> Transformer:
+    """The transformer from x and y in `crs` to longitude and latitude."""
     return Transformer.from_crs(CRS.from_user_input(crs).to_2d(), 4326, always_xy=True)
 
 
@@ -37,7 +38,7 @@ def metric_crs(shapes: Any) -> CRS:
     """
     corners = shapes.geometry.bounds.dropna().to_numpy()
     corners = corners[:: max(1, len(corners) // 10_000)]
-    lon, lat = _to_degrees(shapes.crs).transform(corners[:, ::2].ravel(), corners[:, 1::2].ravel())
+    lon, lat = to_degrees(shapes.crs).transform(corners[:, ::2].ravel(), corners[:, 1::2].ravel())
     real = np.isfinite(lon) & (np.abs(lat) <= 90)
     if not real.any():
         raise InputError(f"No shape has coordinates that are possible in {shapes.crs.name}. Check the CRS.")
@@ -54,7 +55,7 @@ def to_metric(shapes: Any, crs: Any = None) -> Any:
 
 def lonlat_bounds(bounds: Any, crs: Any) -> Bounds:
     """West, south, east and north in degrees. West exceeds east across 180 degrees."""
-    return _to_degrees(crs).transform_bounds(*bounds)
+    return to_degrees(crs).transform_bounds(*bounds)
 
 
 def _meet(one: Bounds, other: Bounds, margin: float) -> bool:
@@ -65,11 +66,16 @@ def _meet(one: Bounds, other: Bounds, margin: float) -> bool:
     return along and one[1] - margin <= other[3] and other[1] - margin <= one[3]
 
 
+def _bounds_of(placed: Any) -> Any:
+    return placed.total_bounds if hasattr(placed, "total_bounds") else placed.bounds
+
+
 def require_overlap(
-    bounds: Any, crs: Any, regions: Any, name: str, *, other: str = "the regions", margin_m: float = 0
+    placed: Any, regions: Any, name: str, *, other: str = "the regions", margin_m: float = 0
 ) -> None:
-    """Stop, giving both extents, unless `bounds` (in `crs`) meet the GeoSeries `regions`."""
-    theirs, ours = lonlat_bounds(bounds, crs), lonlat_bounds(regions.total_bounds, regions.crs)
+    """Stop, giving both extents, unless two things meet: layers, or whatever has `bounds` and a `crs`."""
+    bounds, crs = _bounds_of(placed), placed.crs
+    theirs, ours = lonlat_bounds(bounds, crs), lonlat_bounds(_bounds_of(regions), regions.crs)
     margin = margin_m / 111_000
     if _meet(theirs, ours, margin):
         return

@@ -4,7 +4,7 @@ import colorsys
 import re
 import tomllib
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
@@ -137,6 +137,18 @@ class Legend(Settings):
             taken = any(entry.colour == other.colour for other in classes.values())
             classes[name] = entry.model_copy(update={"title": "", "colour": "" if taken else entry.colour})
         return cls.parse({"classes": classes}, where="The labels")
+
+    def extended(self, labels: Iterable[str], colours: Mapping[str, str] | None = None) -> Self:
+        """The legend with a further class for each label that it lacks, in its `colours` if given."""
+        keys, taken = set(map(label_key, self.classes)), set(self.colours.values())
+        new = {label_key(label): label for label in labels if label_key(label) not in keys}
+        if not new:
+            return self
+        classes = dict(self.classes)
+        for name, entry in self.from_names(new.values()).classes.items():
+            colour = (colours or {}).get(name, "" if entry.colour in taken else entry.colour)
+            classes[name] = entry.model_copy(update={"colour": colour})
+        return self.parse({"title": self.title, "classes": classes}, where="The labels")
 
     def meanings(self, source: str, classes: Sequence[str]) -> "NDArray[Any]":
         """Which of a source's classes (rows) speak for which of the legend's (columns), as booleans.

@@ -15,7 +15,7 @@ from typing import Any
 
 from landloom.evidence import with_columns
 from landloom.files import osm
-from landloom.files.output import atomic_folder, check_outputs
+from landloom.files.output import atomic_folder, claim_outputs
 from landloom.fusion.fuse import check_fusion, fuse
 from landloom.fusion.study import read_regions
 from landloom.plan import Kind, extract_of, gather_project, make_study, open_sources, with_implied
@@ -77,9 +77,8 @@ def map_land_use(
     project, run = with_implied(asked, SOURCES), Run.parse(running | {"seed": asked.general.seed})
     paper = project.general.method == "paper"
     folder = Path(output) if output else Path(regions).parent / "map" if is_project(regions) else None
-    outputs = [] if folder is None else [folder / name for name in (*MAP_FILES, PROJECT_FILE)]
-    outputs += filter(None, (getattr(table, "save_model", None) for table in project.tables().values()))
-    check_outputs(*outputs, overwrite=run.overwrite)
+    files = [] if folder is None else [folder / name for name in (*MAP_FILES, PROJECT_FILE)]
+    outputs = claim_outputs(run, files, *project.tables().values())
 
     summary = Summary()
     rows, shapes = read_regions(project.regions, summary)

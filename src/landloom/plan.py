@@ -15,7 +15,7 @@ from landloom.files import osm
 from landloom.files.labels import clean_labels, read_known
 from landloom.files.tables import find_column, require_column
 from landloom.fusion.options import FusionOptions, RegionOptions
-from landloom.fusion.study import are_corrections, folds_for, legend_for
+from landloom.fusion.study import are_corrections, folds_for, study_legend
 from landloom.legend import choose_legend
 from landloom.project import (
     General,
@@ -141,7 +141,7 @@ def make_study(project: Project, rows: Any, shapes: Any, run: Run, kinds: Kinds,
         asked = read_model(project.fusion.model)[1]
     from_tags = _known_from_tags(project, rows)
     known = read_known(rows, None if from_tags else general.known, id=general.id, summary=summary)
-    legend = legend_for(asked, known, _classes(project, known, kinds) if asked is None else [], summary)
+    legend = study_legend(asked, known, _classes(project, known, kinds) if asked is None else [], summary)
     known = clean_labels(known, legend.names)
     if from_tags:
         bare = Study(shapes, legend, known, folds_for(rows, shapes, known, None, 0), run)

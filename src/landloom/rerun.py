@@ -1,6 +1,5 @@
 """Record a map's options as the project file that makes it again."""
 
-import os
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
@@ -12,7 +11,7 @@ import pandas as pd
 from landloom.files.labels import read_known
 from landloom.files.tables import find_column
 from landloom.project import Project, write_project
-from landloom.settings import Settings, is_url
+from landloom.settings import Settings, is_url, relative_path
 from landloom.summary import Summary
 
 PROJECT_FILE = "project.toml"
@@ -36,13 +35,13 @@ def record_project(project: Project, rows: Any, draft: Path, folder: Path, summa
         if isinstance(value, pd.DataFrame | pd.Series):
             return _save_table(value, draft, key)
         if isinstance(value, Path):
-            return _relative(value, folder)
+            return relative_path(value, folder)
         if is_url(value) and key.rpartition(".")[0] != "publish.credit":
             return _without_secrets(value, key, summary)
         if isinstance(value, str | int | float | date):
             return value
         if isinstance(name := getattr(value, "name", None), str) and Path(name).is_file():
-            return _relative(Path(name), folder)  # an open raster
+            return relative_path(Path(name), folder)  # an open raster
         summary.note(f"{key} was given in memory. To rerun {PROJECT_FILE}, save it and name the file there.")
         return f"{key}.tif"
 
@@ -71,11 +70,6 @@ def record_project(project: Project, rows: Any, draft: Path, folder: Path, summa
 def _is_chosen(options: Settings, name: str) -> bool:
     # A rerun must not stop at, or replace, the model that the first run saved.
     return name in options.model_fields_set and getattr(options, name) is not None and name != "save_model"
-
-
-def _relative(path: Path, folder: Path) -> str:
-    path, folder = path.resolve(), folder.resolve()
-    return Path(os.path.relpath(path, folder) if path.anchor == folder.anchor else path).as_posix()
 
 
 def _without_secrets(url: str, key: str, summary: Summary) -> str:

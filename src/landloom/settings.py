@@ -10,9 +10,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
-    PlainSerializer,
     PlainValidator,
-    SerializationInfo,
     ValidationError,
     ValidationInfo,
 )
@@ -41,20 +39,18 @@ def _resolve(value: Any, info: ValidationInfo) -> Any:
     return Path(folder, Path(str(value).replace("\\", "/")).expanduser())
 
 
-def _relate(value: Any, info: SerializationInfo) -> Any:
-    folder = (info.context or {}).get("folder")
-    if folder is None or not isinstance(value, Path):
-        return value
-    path, folder = value.resolve(), Path(folder).resolve()
+def relative_path(path: str | Path, folder: Path) -> str:
+    """A path as a project file in `folder` names it."""
+    path, folder = Path(path).expanduser().resolve(), folder.resolve()
     return Path(os.path.relpath(path, folder) if path.anchor == folder.anchor else path).as_posix()
 
 
 # A path, a URL or an in-memory object. With `context={"folder": ...}`, validation reads paths
-# relative to that folder, and `model_dump` writes them so.
+# relative to that folder.
 if TYPE_CHECKING:
     Input = Any
 else:
-    Input = Annotated[str, PlainValidator(_resolve), PlainSerializer(_relate)]
+    Input = Annotated[str, PlainValidator(_resolve)]
 
 
 def _as_pairs(value: Any) -> tuple[str, ...]:
@@ -120,6 +116,11 @@ class Run(Settings):
         """The number of local threads."""
         allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1)
         return self.workers or len(allowed)
+
+    @property
+    def local(self) -> "Run":
+        """The same run without its cluster, for work that would cost more to send than to do."""
+        return self.model_copy(update={"scheduler": None})
 
 
 class SourceOptions(Settings):

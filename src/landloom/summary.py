@@ -1,9 +1,11 @@
 """What a job did, for the terminal, `--json` and the report."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
+
+from landloom.errors import listed
 
 
 @dataclass
@@ -24,6 +26,11 @@ class Summary:
         """List the files or rows that were left out for one reason, if there are any."""
         if names := [str(item) for item in items]:
             self.skipped.setdefault(reason, []).extend(names)
+
+    def skip_rows(self, reason: str, chosen: Any) -> None:
+        """List rows of a table, given as a mask or as positions, by their numbers from 1."""
+        places = chosen.nonzero()[0] if chosen.dtype == bool else chosen
+        self.skip(reason, (f"row {place + 1}" for place in places))
 
     def note(self, text: str) -> None:
         """Tell the user something, once."""
@@ -56,3 +63,20 @@ def plain(value: Any) -> Any:
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     return value if isinstance(value, str | int | None) else str(value)
+
+
+def worded_figures(figures: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Name and word the single values, and flat groups of them. Anything deeper is for `--json`."""
+
+    def worded(value: Any) -> str:
+        if isinstance(value, float):
+            return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+        return f"{value:,}" if type(value) is int else str(value)
+
+    for key, value in plain(figures).items():
+        if isinstance(value, str | int | float):
+            yield key.replace("_", " "), worded(value)
+        elif (
+            value and isinstance(value, dict) and not any(isinstance(v, dict | list) for v in value.values())
+        ):
+            yield key.replace("_", " "), listed((f"{part} {worded(v)}" for part, v in value.items()), 30)

@@ -30,14 +30,14 @@ def test_a_place_across_180_degrees_is_like_any_other():
     shapes = [shapely.box(179.998, -17, 179.999, -16.999), shapely.box(-179.999, -17, -179.998, -16.999)]
     metric = to_metric(gpd.GeoSeries(shapes, crs=4326))
     assert metric[0].distance(metric[1]) == pytest.approx(213, abs=1)
-    require_overlap([-179.9985, -17, -179.9, -16.9], 4326, metric, "photos")
+    require_overlap(gpd.GeoSeries([shapely.box(-179.9985, -17, -179.9, -16.9)], crs=4326), metric, "photos")
     with pytest.raises(InputError, match="does not overlap"):
-        require_overlap([10, -17, 11, -16.9], 4326, metric, "photos")
+        require_overlap(gpd.GeoSeries([shapely.box(10, -17, 11, -16.9)], crs=4326), metric, "photos")
 
 
 def test_layers_that_miss_each_other_give_both_extents_and_spot_a_swap():
     with pytest.raises(InputError, match=r"longitude 42\.4.*longitude -71\.1.*Swapping"):
-        require_overlap(plots(42.4, -71.1).total_bounds, 4326, to_metric(plots()), "photos")
+        require_overlap(plots(42.4, -71.1), to_metric(plots()), "photos")
 
 
 @pytest.mark.filterwarnings("ignore:'crs' was not provided")

@@ -154,7 +154,7 @@ def test_bad_input_gets_one_message_and_writes_nothing(town, tmp_path, cli):
     faults = {
         "must end in": (layer, "-o", out.with_suffix(".doc")),
         "--overwrite": (layer, "-o", town.folder / "map.png"),
-        "the map itself": (layer, "-o", layer, "--overwrite"),
+        "one of the inputs": (layer, "-o", layer, "--overwrite"),
         "--column": (tmp_path / "bare.gpkg", "-o", out),
         "no shapes": (tmp_path / "photos.csv", "-o", out),
         "does not exist": (tmp_path / "none.tif", "-o", out),

@@ -1,7 +1,6 @@
 """Open a map and its reference, pair them, and score the pairs as their design allows."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -10,24 +9,16 @@ from landloom.accuracy.estimates import M2_PER_HA, estimate
 from landloom.accuracy.options import AssessOptions, MapOptions
 from landloom.accuracy.reference import Pairing, Reference, in_map_terms
 from landloom.accuracy.rows import RowMap
-from landloom.accuracy.scores import calibration_error, confusion_matrix, plain
+from landloom.accuracy.scores import calibration_error, confusion_matrix
 from landloom.errors import InputError, listed
+from landloom.files.kinds import is_raster
 from landloom.files.labels import THIN
 from landloom.files.vectors import read_rows
 from landloom.settings import Run, name_of
-from landloom.summary import Summary
+from landloom.summary import Summary, plain
 
 if TYPE_CHECKING:
     from landloom.accuracy.pixels import PixelMap
-
-RASTER_SUFFIXES = (".tif", ".tiff", ".vrt", ".png", ".jp2", ".img", ".asc", ".nc", ".bil", ".rst", ".bmp")
-
-
-def is_raster(source: Any) -> bool:
-    """Whether an input is a raster rather than a layer or a table."""
-    if isinstance(source, str | Path):
-        return name_of(source).lower().endswith(RASTER_SUFFIXES)
-    return not isinstance(source, pd.DataFrame | pd.Series)
 
 
 def open_map(source: Any, options: MapOptions, summary: Summary, run: Run) -> "RowMap | PixelMap":

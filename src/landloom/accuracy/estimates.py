@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from landloom.accuracy.scores import confusion_matrix, divide, encode_pairs, plain
+from landloom.accuracy.scores import confusion_matrix, divide, encode_pairs
 from landloom.arrays import Floats, Indices
+from landloom.summary import plain
 
 Z95 = 1.96
 M2_PER_HA = 10_000

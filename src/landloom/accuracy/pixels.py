@@ -35,7 +35,6 @@ class PixelMap:
             raise InputError(f"{self.name} has {self.raster.count} bands, but a class raster has one.")
         self.codes = {code: entry.name for code, entry in read_classes(self.raster).items()}
         self.classes = list(self.codes.values())
-        self.located = bool(self.grid.crs) and not self.grid.transform.is_identity
         self.windows = [tile.window for tile in plan_tiles(self.grid.shape, TILE)]
         self._census: pd.DataFrame | None = None
 
@@ -108,10 +107,10 @@ class PixelMap:
         zonal = class_shares(polygons, self.raster, codes, self.run)
         return pd.DataFrame(np.nan_to_num(zonal.mean * zonal.covered), columns=self.names(pd.Series(codes)))
 
-    def require_overlap(self, shapes: gpd.GeoSeries, name: str) -> None:
-        """Stop, giving both extents, unless the shapes meet the raster."""
+    def require_overlap(self, placed: Any, name: str) -> None:
+        """Stop, giving both extents, unless shapes or a grid meet the raster."""
         self.require_located()
-        require_overlap(self.grid.bounds, self.grid.crs, shapes, self.name, other=name)
+        require_overlap(self.grid, placed, self.name, other=name)
 
     def require_located(self) -> None:
         """Stop unless the raster says where its pixels are."""
@@ -138,7 +137,7 @@ class PixelMap:
         pairs = pairs.assign(reference=reference.labels.to_numpy()[pairs.line])
         pairs = pairs.dropna(subset=["mapped", "reference"])
         missed = np.setdiff1d(reference.labels.dropna().index, pairs.line)
-        self.summary.skip("reference rows off the map or on nodata", (f"row {i + 1}" for i in missed))
+        self.summary.skip_rows("reference rows off the map or on nodata", missed)
         return Pairing(pairs, "pixels" if polygons else "points")
 
     def _under_polygons(self, polygons: gpd.GeoSeries) -> pd.DataFrame:
@@ -164,14 +163,12 @@ class PixelMap:
 
     def _against_raster(self, truth: "PixelMap", block: int | None) -> Pairing:
         aligned = self.grid == truth.grid
-        if self.grid.shape == truth.grid.shape and not (self.located and truth.located):
+        if self.grid.shape == truth.grid.shape and not (self.grid.located and truth.grid.located):
             aligned = True
             self.summary.note("A raster is not georeferenced, so the two were compared pixel for pixel.")
         elif not aligned:
             self.require_located()
-            truth.require_overlap(
-                gpd.GeoSeries([shapely.box(*self.grid.bounds)], crs=self.grid.crs), self.name
-            )
+            truth.require_overlap(self.grid, self.name)
         windows = [tile.window for tile in plan_tiles(self.grid.shape, TILE - TILE % (block or 1))]
         count = partial(tallies.tally_rasters, self.raster, truth.raster, aligned, block)
         tables = []

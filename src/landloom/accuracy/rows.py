@@ -138,9 +138,7 @@ class RowMap:
     def _by_place(self, reference: Reference) -> tuple[pd.DataFrame, str]:
         assert self.shapes is not None and reference.shapes is not None
         theirs = reference.shapes
-        require_overlap(
-            theirs.total_bounds, theirs.crs, self.original, reference.name, other=self.name, margin_m=1
-        )
+        require_overlap(theirs, self.original, reference.name, other=self.name, margin_m=1)
         theirs = to_metric(theirs, self.shapes.crs)
         if polygons := are_polygons(theirs):
             theirs = repair_polygons(theirs, self.summary, "reference shapes")
@@ -163,7 +161,7 @@ class RowMap:
             rest = self._whole(row, labels[line], line=line)
             rest["area"] /= rest.groupby("row")["count"].transform("sum")
         missed = np.setdiff1d(np.flatnonzero(~shapely.is_missing(theirs)), rest.line)
-        self.summary.skip("reference rows that meet no row of the map", (f"row {i + 1}" for i in missed))
+        self.summary.skip_rows("reference rows that meet no row of the map", missed)
         return pd.concat([whole, rest]), "points" if self.has_area and not polygons else "rows"
 
     def _over(self, reference: "PixelMap") -> tuple[pd.DataFrame, str]:

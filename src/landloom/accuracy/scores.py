@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from landloom.arrays import Floats, Indices
+from landloom.summary import plain
 
 
 @dataclass(frozen=True)
@@ -175,11 +176,6 @@ def divide(numerator: ArrayLike, denominator: ArrayLike) -> Floats:
     """Divide, with NaN wherever the denominator is zero."""
     below = np.asarray(denominator, dtype=float)
     return np.asarray(np.asarray(numerator) / np.where(below == 0, np.nan, below))
-
-
-def plain(value: Any) -> float | None:
-    """Return a number as a float, or None if it is undefined, since JSON has no NaN."""
-    return float(value) if np.isfinite(value) else None
 
 
 def _distinct(labels: ArrayLike) -> tuple[list[Any], Indices]:

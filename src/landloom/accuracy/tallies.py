@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from rasterio.errors import RasterioIOError
 from rasterio.features import rasterize
-from rasterio.warp import transform as transform_points
 from rasterio.windows import Window
 
 from landloom.arrays import Array, Floats, Indices, Mask
@@ -55,7 +54,7 @@ def _as_plane(values: Array, name: str) -> Plane:
 @lru_cache(maxsize=4)
 def _even_area(grid: Grid) -> float | None:
     """The area of every pixel, where the projection keeps it so; NaN on a grid that has no CRS."""
-    if not grid.crs or grid.transform.is_identity:
+    if not grid.located:
         return np.nan
     if not grid.crs.is_projected:
         return None
@@ -66,12 +65,8 @@ def _even_area(grid: Grid) -> float | None:
 
 
 def _ground_areas(grid: Grid, columns: Any, rows: Any) -> Floats:
-    step = 0.01  # of a pixel, so that even a coarse one is flat
-    x, y = grid.to_map(np.r_[columns, columns + step, columns], np.r_[rows, rows, rows + step])
-    lon, lat = transform_points(grid.crs, "EPSG:4326", x, y)
-    points = np.transpose(transform_points("EPSG:4979", "EPSG:4978", lon, lat, np.zeros(len(x))))
-    start, across, down = np.split(points, 3)
-    return np.asarray(np.linalg.norm(np.cross(across - start, down - start), axis=1) / step**2)
+    sides = grid.pixel_sides(columns, rows, step=0.01)  # so that even a coarse pixel is flat
+    return np.asarray(np.linalg.norm(np.cross(*sides), axis=1))
 
 
 def pixel_areas(grid: Grid, columns: Any, rows: Any) -> Floats:

@@ -55,7 +55,7 @@ def read_footprints(options: SourceOptions, summary: Summary, regions: Any = Non
     metric = to_metric(rows.geometry, None if regions is None else regions.crs)
     _require_building_sizes(metric.area.to_numpy(), name, rows.crs.name)
     if regions is not None:
-        require_overlap(rows.total_bounds, rows.crs, regions, name)
+        require_overlap(rows, regions, name)
     shapes = repair_polygons(metric, summary, "footprints").to_numpy().copy()
     drop(shapes, shapely.area(shapes) > MAX_AREA, "footprints too large to be buildings", summary)
 
@@ -72,7 +72,7 @@ def read_footprints(options: SourceOptions, summary: Summary, regions: Any = Non
 
 def drop(shapes: Shapes, unfit: Mask, reason: str, summary: Summary) -> None:
     """Take some shapes out of the work, and list them."""
-    summary.skip(reason, (f"row {i + 1}" for i in np.flatnonzero(unfit)))
+    summary.skip_rows(reason, unfit)
     shapes[unfit] = None
 
 

@@ -54,7 +54,7 @@ def read_hints(source: Any, footprints: gpd.GeoSeries, crs: str | None, summary:
             f"Nothing in {name} speaks of a building's use. Give streets, or places with a column of "
             f"OpenStreetMap tags or of words such as {listed([*CLASSES, 'market'])}."
         )
-    require_overlap(layer.total_bounds, layer.crs, footprints, name, other="the footprints", margin_m=100)
+    require_overlap(layer, footprints, name, other="the footprints", margin_m=100)
     used = kinds.notna().to_numpy()
     summary.figures.setdefault("context_used", {})[Path(name).name] = int(used.sum())
     return Hints(

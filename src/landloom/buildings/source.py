@@ -27,7 +27,7 @@ class BuildingSource:
     """Labels footprints as `label_buildings` does, and sums them by region."""
 
     def __init__(self, options: BuildingOptions, study: Study) -> None:
-        self.summary = Summary()
+        self.options, self.study, self.summary = options, study, Summary()
         self.regions = study.regions.to_numpy()
         self.labeller = Labeller(options, study.run, self.summary, study.regions)
         self.footprints = self.labeller.footprints.shapes

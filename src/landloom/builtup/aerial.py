@@ -12,7 +12,7 @@ from rasterio.crs import CRS
 from rasterio.windows import Window
 
 from landloom.arrays import Mask, Singles
-from landloom.builtup.options import ImageOptions
+from landloom.builtup.options import ReadingOptions
 from landloom.compute.tiles import plan_tiles
 from landloom.errors import InputError
 from landloom.files.grids import Grid
@@ -107,7 +107,7 @@ class Aerial:
         return np.asarray(np.einsum("b,brc->rc", np.array(weights, np.float32), values))
 
 
-def open_aerial(options: ImageOptions, summary: Summary, *, located: bool = False) -> Aerial:
+def open_aerial(options: ReadingOptions, summary: Summary, *, located: bool = False) -> Aerial:
     """Open `options.path` and check that its pixels suit the network, without reading them."""
     raster = open_image(options.path, options.crs, located=located)
     if options.nodata is not None:
@@ -151,13 +151,8 @@ def open_image(source: Any, crs: str | None, *, located: bool = False) -> Raster
         raise
 
 
-def is_located(grid: Grid) -> bool:
-    """Whether a grid says where on Earth its pixels are."""
-    return bool(grid.crs) and not (grid.transform.is_identity or grid.transform.is_degenerate)
-
-
 def _pixel_metres(raster: Raster, given: float | None) -> tuple[float, float]:
-    if not is_located(raster.grid):
+    if not raster.grid.located:
         if given is None:
             other = "" if raster.grid.transform.is_identity else ", or its CRS with --crs"
             raise InputError(

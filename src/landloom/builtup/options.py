@@ -16,7 +16,7 @@ def _numbers(value: Any) -> Any:
     return [part for item in items for part in str(item).split(",")]
 
 
-class ImageOptions(SourceOptions):
+class ReadingOptions(SourceOptions):
     """How to read a high-resolution image, and which network to use."""
 
     pixel_size: float | None = Field(None, gt=0, allow_inf_nan=False)
@@ -29,7 +29,7 @@ class ImageOptions(SourceOptions):
     """A network from `landloom builtup train`, in place of the shipped one."""
 
 
-class AerialOptions(ImageOptions):
+class AerialOptions(ReadingOptions):
     """How built-up area is found."""
 
     votes: int = Field(MASKS // 2 + 1, ge=1, le=MASKS)
@@ -49,7 +49,7 @@ class ExtractOptions(AerialOptions):
     """Also write the built-up patches as polygons, to this file."""
 
 
-class TrainOptions(ImageOptions):
+class TrainOptions(ReadingOptions):
     """What `builtup train` learns from."""
 
     mask: Input | None = None

@@ -15,7 +15,6 @@ from landloom.builtup.options import AerialOptions
 from landloom.crs import require_overlap
 from landloom.evidence import Evidence, Study
 from landloom.regions.zonal import zonal_statistics
-from landloom.settings import Run
 from landloom.summary import Summary
 
 NEARBY_M = 200
@@ -29,7 +28,7 @@ class AerialSource:
         self.summary = Summary(METHOD, credits=[CREDIT])
         self.aerial = open_aerial(options, self.summary, located=True)
         grid, name = self.aerial.grid, self.aerial.raster.name
-        require_overlap(grid.bounds, grid.crs, study.regions, name)
+        require_overlap(grid, study.regions, name)
         self.area = window_around(grid.shapes_in_pixels(study.regions), grid)
         check_area(self.aerial, self.area)
         open_network(options.model, "cpu" if study.run.scheduler else study.run.device)
@@ -38,8 +37,7 @@ class AerialSource:
         """Run the network over the part of the image that holds the regions."""
         regions, run = self.study.regions, self.study.run
         cells = detect(self.aerial, self.options, run, self.area)
-        # The cells are in this process's memory, so a cluster would gain nothing.
-        found = zonal_statistics(regions, cells.grid, partial(_layers, cells), 5, Run(workers=run.workers))
+        found = zonal_statistics(regions, cells.grid, partial(_layers, cells), 5, run.local)
         gray = zonal_statistics(regions, self.aerial.grid, self.aerial.read, 1, run)
         seen = gray.covered[:, 0] * np.isfinite(found.mean[:, 0])
         share, probability, roofs, nearby_share, nearby_roofs = found.mean.T
@@ -60,7 +58,6 @@ class AerialSource:
         features.loc[seen == 0] = np.nan
         # The share follows the user's votes; the probability keeps the network's doubt.
         built = np.where(seen > 0, (share + probability) / 2, 0.5).clip(0, 1)
-        self.summary.figures["regions_seen"] = int((seen > 0).sum())
         likelihoods = pd.DataFrame({"built_up": built, "open": 1 - built})
         return Evidence("aerial", likelihoods, seen, features, self.summary)
 

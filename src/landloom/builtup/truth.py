@@ -11,13 +11,14 @@ from rasterio import features
 from rasterio.windows import Window
 
 from landloom.arrays import Array, Mask
-from landloom.builtup.aerial import Aerial, is_located, open_image
+from landloom.builtup.aerial import Aerial, open_image
 from landloom.builtup.design import MIN_HOLE_HA, MIN_PATCH_HA
 from landloom.builtup.detect import check_area, tidy, window_around
 from landloom.builtup.options import TrainOptions
 from landloom.compute.tiles import plan_tiles
 from landloom.crs import require_overlap, to_metric
 from landloom.errors import InputError
+from landloom.files.kinds import is_raster
 from landloom.files.vectors import read_vector, repair_polygons
 from landloom.files.warp import read_onto
 from landloom.settings import name_of
@@ -26,7 +27,6 @@ from landloom.summary import Summary
 MAX_TRAINING_KM2 = 120
 GROW_M, SHRINK_M = 25, 15
 HULL_MARGIN_M = 100
-VECTOR_SUFFIXES = (".gpkg", ".shp", ".zip", ".geojson", ".json", ".fgb", ".kml", ".gml", "parquet", ".csv")
 
 
 @dataclass(frozen=True)
@@ -45,10 +45,7 @@ def read_truth(aerial: Aerial, options: TrainOptions, summary: Summary) -> Truth
         raise InputError("Give the labels to learn from with either --mask or --footprints.")
     source = options.footprints if options.mask is None else options.mask
     clip = None if options.clip is None else _read_shapes(options.clip, None, aerial, options, summary)
-    polygons = isinstance(source, gpd.GeoDataFrame | gpd.GeoSeries) or name_of(source).lower().endswith(
-        VECTOR_SUFFIXES
-    )
-    if options.mask is not None and not polygons:
+    if options.mask is not None and is_raster(options.mask):
         return _from_raster(aerial, options, clip)
     shapes = _read_shapes(source, options.layer, aerial, options, summary)
     if clip is None and options.mask is not None:
@@ -79,13 +76,13 @@ def _read_shapes(
 ) -> Array:
     """Read polygons, in the pixel coordinates of the 1 m grid."""
     grid, name = aerial.grid, name_of(source, "The layer")
-    if not is_located(aerial.raster.grid):
+    if not aerial.raster.grid.located:
         raise InputError(
             f"{aerial.raster.name} has no georeferencing, so the polygons of {name} cannot be placed on it. "
             "Give --mask as an image of the same size."
         )
     rows = read_vector(source, layer=layer, crs=options.crs)
-    require_overlap(grid.bounds, grid.crs, rows, aerial.raster.name, other=name)
+    require_overlap(grid, rows, aerial.raster.name, other=name)
     shapes = grid.shapes_in_pixels(repair_polygons(to_metric(rows.geometry), summary))
     if not shapely.intersects(shapes, _box(grid.window)).any():
         raise InputError(f"{name} has no polygon on {aerial.raster.name}.")
@@ -105,7 +102,7 @@ def _burn(shapes: Array, area: Window) -> Mask:
 
 def _from_raster(aerial: Aerial, options: TrainOptions, clip: Array | None) -> Truth:
     mask, image = open_image(options.mask, options.crs), aerial.raster
-    if not (is_located(mask.grid) and is_located(image.grid)):
+    if not (mask.grid.located and image.grid.located):
         if mask.grid.shape != image.grid.shape:
             raise InputError(
                 f"{mask.name} has {mask.grid.width:,} x {mask.grid.height:,} pixels and {image.name} has "
@@ -116,7 +113,7 @@ def _from_raster(aerial: Aerial, options: TrainOptions, clip: Array | None) -> T
     area = grid.window if clip is None else window_around(clip, grid)
     if clip is None and mask.grid != image.grid:
         extent = gpd.GeoSeries([shapely.box(*mask.grid.bounds)], crs=mask.grid.crs)
-        require_overlap(grid.bounds, grid.crs, extent, image.name, other=mask.name)
+        require_overlap(grid, extent, image.name, other=mask.name)
         area = window_around(grid.shapes_in_pixels(extent), grid)
     check_area(aerial, area, MAX_TRAINING_KM2)
     values = np.empty((area.height, area.width), np.float32)

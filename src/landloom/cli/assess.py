@@ -10,26 +10,6 @@ from landloom.accuracy.options import AssessOptions
 from landloom.cli.common import FLAGS, Json, RunFlags, given, report
 
 WIDEST_MATRIX = 20
-HEADLINES = {
-    "overall_accuracy": "Overall accuracy",
-    "area_weighted_accuracy": "Accuracy by area",
-    "accuracy_with_unlabelled_as_wrong": "With unlabelled as wrong",
-    "majority_accuracy": "Commonest class alone",
-    "kappa": "Kappa",
-    "macro_f1": "Macro-F1",
-    "mean_iou": "Mean IoU",
-    "block_accuracy": "Block accuracy",
-    "block_mean_iou": "Block mean IoU",
-    "calibration_error": "Calibration error",
-}
-BY_CLASS = {
-    "precision": ("precision", ".3f"),
-    "recall": ("recall", ".3f"),
-    "f1": ("F1", ".3f"),
-    "support": ("units", ",.0f"),
-    "mapped_ha": ("mapped ha", ",.1f"),
-    "area_ha": ("true ha", ",.1f"),
-}
 
 
 def command(
@@ -64,36 +44,16 @@ def command(
 
 
 def _print_scores(method: str, figures: dict[str, Any]) -> None:
-    print(
-        f"Scores {method}; n = {figures['n']:,}."
-        + " Intervals are 95%." * bool(figures["overall_accuracy_ci95"])
-    )
-    _print_table(
-        [
-            [title, _cell(figures, key, ".3f")]
-            for key, title in HEADLINES.items()
-            if figures.get(key) is not None
-        ]
-    )
-    classes = figures["classes"]
-    shown = {
-        key: how for key, how in BY_CLASS.items() if any(e.get(key) is not None for e in classes.values())
-    }
-    rows = [
-        [name, *(_cell(entry, key, how[1]) for key, how in shown.items())] for name, entry in classes.items()
-    ]
-    _print_table([["class", *(title for title, _ in shown.values())], *rows])
+    from landloom.publish.scores import class_table, overall_table
+
+    intervals = " Intervals are 95%." if figures["overall_accuracy_ci95"] else ""
+    print(f"Scores {method}; n = {figures['n']:,}.{intervals}")
+    for table in (overall_table(figures), class_table(figures, {}, {})):
+        _print_table([table.headings, *table.rows])
     names, counts = figures["confusion"]["classes"], figures["confusion"]["counts"]
     if len(names) <= WIDEST_MATRIX:
         rows = [[f"{i + 1} {name}", *(f"{n:,.0f}" for n in counts[i])] for i, name in enumerate(names)]
         _print_table([["reference \\ map", *(str(i + 1) for i in range(len(names)))], *rows])
-
-
-def _cell(entry: dict[str, Any], key: str, style: str) -> str:
-    if entry.get(key) is None:
-        return "-"
-    margin = entry.get(f"{key}_ci95")
-    return format(entry[key], style) + (f" ± {margin:{style}}" if margin else "")
 
 
 def _print_table(rows: list[list[str]]) -> None:

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,7 +10,7 @@ from cyclopts import Parameter
 
 from landloom.errors import listed
 from landloom.settings import Run, Settings
-from landloom.summary import Summary, plain
+from landloom.summary import Summary, worded_figures
 
 # Annotate a `Settings` parameter with this to make a flag of each of its fields.
 FLAGS = Parameter(name="*", parse="^(?!path$)")  # the path is the command's argument
@@ -30,28 +30,11 @@ def report(summary: Summary, outputs: Iterable[Path] = (), *, as_json: bool = Fa
     if as_json:
         print(json.dumps({**summary.to_dict(), "outputs": written}, indent=2))
         return
-    _print_figures(plain(summary.figures))
+    for name, words in worded_figures(summary.figures):
+        print(f"{name}: {words}")
     for reason, items in summary.skipped.items():
         print(f"Skipped {len(items):,} {reason}: {listed(items, 3)}", file=sys.stderr)
     for note in summary.notes:
         print(note, file=sys.stderr)
     for path in written:
         print(f"Wrote {path}")
-
-
-def _show(value: Any) -> str:
-    if isinstance(value, float):
-        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
-    return f"{value:,}" if type(value) is int else str(value)
-
-
-def _print_figures(figures: Mapping[str, Any]) -> None:
-    """Single values and flat groups of them. Anything deeper is for `--json` and the report."""
-    for key, value in figures.items():
-        name = key.replace("_", " ")
-        if isinstance(value, str | int | float):
-            print(f"{name}: {_show(value)}")
-        elif (
-            isinstance(value, dict) and value and not any(isinstance(v, dict | list) for v in value.values())
-        ):
-            print(f"{name}: {listed((f'{part} {_show(item)}' for part, item in value.items()), 20)}")

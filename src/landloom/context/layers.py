@@ -57,7 +57,7 @@ def read_layer(options: ContextOptions, regions: Any, name: str, summary: Summar
     else:
         rows = read_vector(options.path, layer=options.layer, crs=options.crs)
     if not rows.empty:
-        require_overlap(rows.total_bounds, rows.crs, regions, where)
+        require_overlap(rows, regions, where)
     rows = rows.reset_index(drop=True)
 
     keys = [key for key in TAG_KEYS if key in rows]

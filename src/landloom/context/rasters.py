@@ -20,7 +20,7 @@ _PREVIEW_SIDE = 3000
 def open_layer(options: ContextOptions, regions: Any) -> Raster:
     """Open the raster, and stop if it misses the regions."""
     raster = open_raster(options.path, options.crs)
-    require_overlap(raster.grid.bounds, raster.grid.crs.to_wkt(), regions, raster.name)
+    require_overlap(raster.grid, regions, raster.name)
     return raster
 
 

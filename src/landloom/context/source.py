@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,10 +15,9 @@ from landloom.context.options import ContextOptions
 from landloom.context.overlay import by_region, overlay_areas, overlay_spots, topmost
 from landloom.errors import listed
 from landloom.evidence import Evidence, Study
-from landloom.settings import name_of
+from landloom.files.kinds import is_raster
 from landloom.summary import Summary
 
-RASTER_SUFFIXES = (".tif", ".tiff", ".vrt", ".img", ".jp2", ".png", ".asc", ".nc", ".bil", ".rst", ".sdat")
 MOST_VALUES = 64  # the commonest values get a feature each
 MOST_FAMILIES = 12
 DOMINANT = 0.6  # the share of a region that one class must cover to be its label
@@ -36,7 +34,7 @@ class ContextSource:
         self.summary = Summary()
         self.shapes = study.regions.to_numpy()
         self.layer: Layer | None = None
-        if _is_raster(options.path):
+        if is_raster(options.path):
             from landloom.context.rasters import open_layer
 
             self.raster = open_layer(options, study.regions)
@@ -158,12 +156,6 @@ class ContextSource:
                 "labels it says nothing. Say what they mean, as in "
                 f'--set "context.{self.name}.means.{matched.columns[0]}={values[0]}".'
             )
-
-
-def _is_raster(source: object) -> bool:
-    if isinstance(source, str | Path):
-        return name_of(source).lower().endswith(RASTER_SUFFIXES)
-    return not isinstance(source, pd.DataFrame | pd.Series)
 
 
 def _kinds(values: pd.Index) -> pd.DataFrame:

@@ -1,22 +1,14 @@
 """The cache of embeddings: one SQLite file for each encoder and precision."""
 
-import hashlib
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from landloom.errors import LandloomError
 from landloom.files.cache import cache_folder
-
-
-def digest(path: str | Path) -> str:
-    """A name for a file's content."""
-    with Path(path).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
 class EmbeddingCache:

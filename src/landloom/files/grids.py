@@ -48,13 +48,24 @@ class Grid:
         return float(x.min()), float(y.min()), float(x.max()), float(y.max())
 
     @property
+    def located(self) -> bool:
+        """Whether it says where on Earth its pixels are."""
+        return bool(self.crs) and not (self.transform.is_identity or self.transform.is_degenerate)
+
+    @property
     def pixel_metres(self) -> tuple[float, float]:
         """True width and height on the ground of the central pixel, whatever the CRS's units."""
-        x, y = self.to_map(self.width / 2 + np.array([0, 1, 0]), self.height / 2 + np.array([0, 0, 1]))
+        across, down = self.pixel_sides(np.array([self.width / 2]), np.array([self.height / 2]))
+        return float(np.linalg.norm(across)), float(np.linalg.norm(down))
+
+    def pixel_sides(self, columns: Array, rows: Array, step: float = 1) -> Coordinates:
+        """The vectors across and down the pixels at some positions, in metres, each of shape (n, 3)."""
+        x, y = self.to_map(np.r_[columns, columns + step, columns], np.r_[rows, rows, rows + step])
         lon, lat = transform_points(self.crs, "EPSG:4326", x, y)
         # Earth-centred coordinates have no seam at 180 degrees.
-        centre, across, down = np.transpose(transform_points("EPSG:4979", "EPSG:4978", lon, lat, [0, 0, 0]))
-        return float(np.linalg.norm(across - centre)), float(np.linalg.norm(down - centre))
+        points = np.transpose(transform_points("EPSG:4979", "EPSG:4978", lon, lat, np.zeros(len(x))))
+        start, across, down = np.split(points, 3)
+        return (across - start) / step, (down - start) / step
 
     def cut(self, window: Window) -> "Grid":
         """Give the grid of a window, which may reach past this one."""

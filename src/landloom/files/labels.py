@@ -55,8 +55,7 @@ def join_labels(
     given = pd.DataFrame(
         {"id": as_text(table[require_column(table, id, name)]), "label": clean_labels(table[column])}
     )
-    nameless = np.flatnonzero(given.id.isna() & given.label.notna())
-    summary.skip(f"labels with no {id}", (f"row {row + 1}" for row in nameless))
+    summary.skip_rows(f"labels with no {id}", (given.id.isna() & given.label.notna()).to_numpy())
     given = given.dropna().drop_duplicates()
     if (twice := given.id.duplicated()).any():
         raise InputError(f"{name} gives different labels to one {id}: {listed(given.id[twice].unique())}.")

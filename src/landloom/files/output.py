@@ -2,16 +2,49 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from landloom.errors import InputError, LandloomError
+from landloom.settings import Run, Settings
+
+WRITTEN_OPTIONS = ("save_model", "probabilities", "polygons")
 
 
-def check_outputs(*paths: str | Path | None, overwrite: bool) -> None:
+def claim_outputs(run: Run, outputs: Iterable[Any], *given: Any) -> list[Path]:
+    """List and check the files that a job will write: `outputs`, and those that its options name.
+
+    `given` are its inputs and its options. Not even `--overwrite` lets an output replace an input,
+    which may hold other layers, or labels that took days to make.
+    """
+    files = list(_files_in(given))
+    paths = [Path(path) for path in outputs if path is not None] + [path for path, new in files if new]
+    taken = {path.resolve(): "is one of the inputs" for path, new in files if not new}
+    for path in paths:
+        if path.resolve() in taken:
+            raise InputError(f"{path} {taken[path.resolve()]}. Choose another output.")
+        taken[path.resolve()] = "is named twice among the outputs"
+    check_outputs(*paths, overwrite=run.overwrite)
+    return paths
+
+
+def _files_in(value: Any, written: bool = False) -> Iterator[tuple[Path, bool]]:
+    if isinstance(value, Settings):
+        for name, item in value:
+            if not isinstance(item, str):  # options hold their files as paths
+                yield from _files_in(item, name in WRITTEN_OPTIONS)
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _files_in(item, written)
+    elif isinstance(value, str | Path):
+        yield Path(value), written
+
+
+def check_outputs(*paths: Path, overwrite: bool) -> None:
     """Refuse, before the long work, an output that would replace something or cannot be written."""
-    for path in (Path(path) for path in paths if path is not None):
+    for path in paths:
         if path.is_dir():
             raise InputError(f"{path} is a folder. Name a file for the output.")
         if path.exists() and not overwrite:

@@ -151,7 +151,7 @@ def repair_polygons(shapes: gpd.GeoSeries, summary: Summary, what: str = "shapes
     values[~usable] = None
     if repaired := int((broken & usable).sum()):
         summary.note(f"Invalid {what} repaired for measuring: {repaired:,}.")
-    summary.skip(f"{what} that are empty or not polygons", (f"row {i + 1}" for i in np.flatnonzero(~usable)))
+    summary.skip_rows(f"{what} that are empty or not polygons", ~usable)
     return gpd.GeoSeries(values, crs=shapes.crs)
 
 

@@ -13,9 +13,8 @@ from landloom.evidence import Study
 from landloom.fusion.pool import Verdict
 from landloom.fusion.study import folds_for
 
-MOST_CORRECTIONS = (
-    500  # more labels than this that all contradict the sources mean that the sources are wrong
-)
+# More labels than this that all contradict the sources mean that the sources are wrong.
+MOST_CORRECTIONS = 500
 LET_STAND = 3  # regions taken to have been let stand, for each that was corrected
 NOTE = (
     "The known labels nearly all contradict the pooled evidence, so they were taken for corrections: "

@@ -17,7 +17,6 @@ from landloom.fusion.experts import Experts
 from landloom.fusion.features import Surroundings, build_features, looked_at
 from landloom.fusion.model import Model, standardise
 from landloom.fusion.pool import Opinion
-from landloom.settings import Run
 
 Sources = frozenset[str]
 NONE: Sources = frozenset()
@@ -73,9 +72,7 @@ class Learner:
             return self.fit_experts(dropped, train).predict(self.values[np.ix_(test, self.columns(dropped))])
 
         self._held_out |= {dropped: np.zeros((len(self.rows), len(self.classes), 2)) for dropped in new}
-        results = (
-            run_tasks(predict, tasks, Run(workers=self.study.run.workers), label="Learning") if new else []
-        )
+        results = run_tasks(predict, tasks, self.study.run.local, label="Learning") if new else []
         for (dropped, _, test), terms in zip(tasks, results, strict=True):
             self._held_out[dropped][test] = terms
         return self._held_out[choices[0]]

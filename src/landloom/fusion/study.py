@@ -47,18 +47,12 @@ def read_regions(options: RegionOptions, summary: Summary) -> tuple[Any, Any]:
     return rows, shapes
 
 
-def legend_for(asked: Any, known: pd.Series, examples: Iterable[Any], summary: Summary) -> Legend:
+def study_legend(asked: Any, known: pd.Series, examples: Iterable[Any], summary: Summary) -> Legend:
     """The legend asked for, else that of the examples, else `urban`; with any known class that it lacks."""
     legend = choose_legend(asked, examples)
-    extra = sorted(set(clean_labels(known, legend.names).dropna()) - set(legend.names))
-    if not extra:
-        return legend
-    summary.note(f"Known labels that the legend lacked were added to it as classes: {listed(extra)}.")
-    added = {
-        name: entry.model_copy(update={"colour": ""})
-        for name, entry in Legend.from_names(extra).classes.items()
-    }
-    return Legend.parse({"title": legend.title, "classes": legend.classes | added}, where="The known labels")
+    if extra := sorted(set(clean_labels(known, legend.names).dropna()) - set(legend.names)):
+        summary.note(f"Known labels that the legend lacked were added to it as classes: {listed(extra)}.")
+    return legend.extended(extra)
 
 
 def are_corrections(known: Any) -> bool:

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,8 +17,8 @@ from landloom.compute.workers import run_tasks
 from landloom.errors import InputError, listed
 from landloom.files.geotiff import read_classes
 from landloom.files.grids import Grid
+from landloom.files.kinds import is_raster
 from landloom.files.labels import LABEL_COLUMNS, clean_labels, report_thin
-from landloom.files.rasters import Raster
 from landloom.files.tables import find_column, require_column
 from landloom.files.vectors import read_vector
 from landloom.files.warp import read_onto
@@ -33,7 +32,6 @@ from landloom.summary import Summary
 
 # Past this many pixels, examples are thinned evenly.
 MAX_PIXELS = 250_000
-_RASTER_SUFFIXES = (".tif", ".tiff", ".img", ".vrt", ".jp2")
 _RASTER_SITE = 8  # in a class raster, the pixels of one class in a square this wide make a site
 _SAMPLE_TILE = 256
 _KEPT_OF_EACH_CLASS = 50
@@ -87,13 +85,6 @@ class Examples:
         return result
 
 
-def is_raster(source: Any) -> bool:
-    """Whether examples are a class raster, rather than a layer."""
-    if isinstance(source, str | Path):
-        return name_of(source).lower().endswith(_RASTER_SUFFIXES)
-    return isinstance(source, Raster) or (hasattr(source, "dtypes") and hasattr(source, "nodatavals"))
-
-
 def read_labelled_shapes(options: ImageOptions, spellings: Sequence[str] = ()) -> tuple[Any, pd.Series]:
     """Read the shapes of `--examples` and their labels, both numbered from 0."""
     name = name_of(options.examples, "The examples")
@@ -118,7 +109,7 @@ def read_examples(
         if not (placed := shapes.notna() & ~shapes.is_empty).any():
             raise InputError(f"No row of {name} has a shape.")
         scene.require_overlap(shapes, name)
-        summary.skip("examples with no label or no shape", _rows(labels.isna() | ~placed))
+        summary.skip_rows("examples with no label or no shape", (labels.isna() | ~placed).to_numpy())
         labels = labels.where(placed)
         rows, columns, sites = _shape_pixels(
             scene.grid.shapes_in_pixels(shapes.where(labels.notna())), scene.grid
@@ -164,14 +155,10 @@ def read_examples(
     return examples, values
 
 
-def _rows(chosen: Any) -> list[str]:
-    return [f"row {row + 1}" for row in np.flatnonzero(chosen)]
-
-
 def _count_lost(labels: pd.Series, lost: dict[str, Any], summary: Summary) -> None:
     for reason, chosen in lost.items():
         if chosen.any():
-            summary.skip(f"examples {reason}", _rows(chosen))
+            summary.skip_rows(f"examples {reason}", np.asarray(chosen))
             key = f"examples {reason}".replace(" ", "_")
             summary.figures[key] = dict(sorted(Counter(labels[chosen]).items()))
 

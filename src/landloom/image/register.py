@@ -20,7 +20,7 @@ from landloom.files.warp import Resampling, centres, sample
 from landloom.image.matching import TOLERANCE, Gray, find_tie_points
 from landloom.image.options import RegisterOptions
 from landloom.image.polynomial import Polynomial, find_inliers, is_determined, term_count
-from landloom.image.scene import Scene, require_meeting
+from landloom.image.scene import Scene
 from landloom.settings import Run, name_of
 from landloom.summary import Summary
 
@@ -60,7 +60,7 @@ def register(
     if picked:
         crs, true, shown = _read_points(options, scene, reference)
     elif reference is not None:
-        require_meeting(scene, reference.grid, reference.name)
+        scene.require_overlap(reference.grid, reference.name)
         true, shown = find_tie_points(*_grays(scene, reference, options.band), order, run)
         crs, true = scene.grid.crs, np.column_stack(scene.grid.to_map(*true.T))
     else:
@@ -98,9 +98,7 @@ def register(
     if (np.ptp(shown[kept], axis=0) < np.array([scene.grid.width, scene.grid.height]) / 2).any():
         summary.note("The tie points span under half of the image. Far from them the error is larger.")
     if picked:
-        summary.skip(
-            "tie points that disagree with the rest", (f"row {i + 1}" for i in np.flatnonzero(~kept))
-        )
+        summary.skip_rows("tie points that disagree with the rest", ~kept)
     table = pd.DataFrame(np.column_stack([shown, true]), columns=list(_COLUMNS)).assign(
         error=errors, used=kept
     )

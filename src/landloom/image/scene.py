@@ -82,11 +82,12 @@ class Scene:
             np.copyto(values, np.nan, where=inside(self.clouds, self.grid.cut(window)))
         return values
 
-    def require_overlap(self, shapes: Any, other: str) -> None:
-        """Stop, giving both extents, unless the image meets a GeoSeries."""
-        from landloom.crs import require_overlap
+    def require_overlap(self, placed: Any, other: str) -> None:
+        """Stop, giving both extents, unless the image meets shapes or a grid."""
+        if not (isinstance(placed, Grid) and placed == self.grid):  # spares loading pyproj for a stack
+            from landloom.crs import require_overlap
 
-        require_overlap(self.grid.bounds, self.grid.crs.to_wkt(), shapes, self.name, other=other)
+            require_overlap(self.grid, placed, self.name, other=other)
 
 
 def inside(index: Any, grid: Grid) -> Mask:
@@ -130,20 +131,8 @@ def open_scene(
 def open_beside(source: Any, scene: Scene, crs: str | None) -> Raster:
     """Open a further raster, which must overlap the scene."""
     raster = open_raster(source, crs)
-    require_meeting(scene, raster.grid, raster.name)
+    scene.require_overlap(raster.grid, raster.name)
     return raster
-
-
-def require_meeting(scene: Scene, grid: Grid, name: str) -> None:
-    """Stop, giving both extents, unless a grid overlaps the scene."""
-    column, row = grid.to_pixels(
-        *scene.grid.to_map(scene.grid.width / 2, scene.grid.height / 2), scene.grid.crs
-    )
-    if not (0 <= column <= grid.width and 0 <= row <= grid.height):  # else spare loading geopandas
-        import geopandas
-        import shapely
-
-        scene.require_overlap(geopandas.GeoSeries([shapely.box(*grid.bounds)], crs=grid.crs.to_wkt()), name)
 
 
 def _from_product(product: Product, name: str, options: SceneOptions, summary: Summary) -> Scene:
@@ -199,8 +188,7 @@ def _from_stack(rasters: list[Raster], options: SceneOptions, summary: Summary) 
     grid = max((raster.grid for raster in rasters), key=lambda grid: grid.width)
     scene = _with_units(Scene(name, grid, bands, False, tuple(quality)), options, summary)
     for raster in rasters:
-        if raster.grid is not grid:
-            require_meeting(scene, raster.grid, raster.name)
+        scene.require_overlap(raster.grid, raster.name)
     return scene
 
 

@@ -32,13 +32,12 @@ def sieve(
 ) -> Iterator[tuple[Window, Codes]]:
     """Yield tiles with no patch under `least` pixels. Each round is streamed through a file in `folder`."""
     windows = [tile.window for tile in plan_tiles(grid.shape, size)]
-    here = run.model_copy(update={"scheduler": None})
     unsettled, changed = set(windows), True
 
     def next_round(raster: Raster) -> Iterator[tuple[Window, Codes]]:
         nonlocal changed
         results = run_tasks(
-            partial(_sieve_tile, raster, least, set(unsettled)), windows, here, label="Sieving"
+            partial(_sieve_tile, raster, least, set(unsettled)), windows, run.local, label="Sieving"
         )
         for window, (codes, has_small, moved) in zip(windows, results, strict=True):
             changed |= moved

@@ -11,11 +11,11 @@ from landloom.arrays import Singles
 from landloom.errors import listed
 from landloom.evidence import Evidence, Study
 from landloom.files.geotiff import read_classes
+from landloom.files.kinds import is_raster
 from landloom.files.models import load_model
-from landloom.files.output import check_outputs
 from landloom.files.rasters import open_raster
 from landloom.image.classifier import Classifier, stored_classifier
-from landloom.image.examples import is_raster, read_labelled_shapes
+from landloom.image.examples import read_labelled_shapes
 from landloom.image.extent import choose_extent
 from landloom.image.features import Features
 from landloom.image.learning import learn
@@ -35,12 +35,11 @@ class ImageSource:
     """Class probabilities and measures of the pixels under each region, weighted by coverage."""
 
     def __init__(self, options: ImageOptions, study: Study) -> None:
-        self._options, self._study, self._summary = options, study, Summary()
-        check_outputs(options.save_model, overwrite=study.run.overwrite)
-        self._scene = open_scene(options.path, options, self._summary, dem=options.dem)
-        self._scene.require_overlap(study.regions, "the regions")
-        self._extent = choose_extent(self._scene, options, self._summary)
-        self._classifier = stored_classifier(self._scene, options, study.run, self._summary)
+        self.options, self.study, self.summary = options, study, Summary()
+        self.scene = open_scene(options.path, options, self.summary, dem=options.dem)
+        self.scene.require_overlap(study.regions, "the regions")
+        self.extent = choose_extent(self.scene, options, self.summary)
+        self.classifier = stored_classifier(self.scene, options, study.run, self.summary)
 
     @staticmethod
     def example_labels(options: ImageOptions) -> list[str]:
@@ -55,12 +54,12 @@ class ImageSource:
 
     def evidence(self) -> Evidence:
         """Classify the tiles that the regions touch, and average by region."""
-        study, scene, summary = self._study, self._scene, self._summary
+        study, scene, summary = self.study, self.scene, self.summary
         classifier = (
-            self._classifier or learn(scene, self._options, study.legend.names, study.run, summary).classifier
+            self.classifier or learn(scene, self.options, study.legend.names, study.run, summary).classifier
         )
-        if self._options.save_model is not None:
-            classifier.save(self._options.save_model)
+        if self.options.save_model is not None:
+            classifier.save(self.options.save_model)
         names = classifier.model.names
         if unused := np.array(names)[~study.legend.meanings("image", names).any(axis=1)].tolist():
             summary.note(f"The legend has no class that the image's {listed(unused)} speaks for.")
@@ -70,7 +69,7 @@ class ImageSource:
         zonal = zonal_statistics(
             study.regions,
             scene.grid,
-            partial(self._extent.clipped, layers, np.nan),
+            partial(self.extent.clipped, layers, np.nan),
             len(names) + len(measures),
             study.run,
             tile_size=classifier.tile_size,
@@ -83,7 +82,6 @@ class ImageSource:
             **{f"share_{name}": share for name, share in zip(names, shares.T, strict=True)},
             **{f"std_{name}": std for name, std in zip(measures, zonal.std[:, len(names) :].T, strict=True)},
         }
-        summary.figures["regions_seen"] = int((seen > 0).sum())
         summary.figures["regions_under_a_pixel"] = int(((pixels > 0) & (pixels < covered)).sum())
         likelihoods = np.nan_to_num(shares, nan=1)
         likelihoods /= likelihoods.sum(axis=1, keepdims=True)

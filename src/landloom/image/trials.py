@@ -88,8 +88,7 @@ class Trials:
                     found = method.fit(values[train], codes, self.run.seed).predict_planes(values[test].T)
                     result[np.ix_(test, classes)] = np.nan_to_num(found.T)
 
-            here = self.run.model_copy(update={"scheduler": None})
-            list(run_tasks(predict, self.splits, here, label=f"Cross-validating {method.name}"))
+            list(run_tasks(predict, self.splits, self.run.local, label=f"Cross-validating {method.name}"))
             self._held_out[key] = result
         return self._held_out[key]
 

@@ -15,7 +15,7 @@ from landloom.accuracy.options import AssessOptions, SampleOptions
 from landloom.accuracy.rows import RowMap
 from landloom.errors import InputError
 from landloom.evidence import with_columns
-from landloom.files.output import atomic, check_outputs
+from landloom.files.output import atomic, claim_outputs
 from landloom.files.tables import TEXT_SUFFIXES, write_table
 from landloom.files.vectors import check_vector_output, write_vector
 from landloom.results import ClassRaster, LabelledRows
@@ -101,8 +101,8 @@ def assess(map: Any, reference: Any = None, output: str | Path | None = None, **
     path = None if output is None else Path(output)
     if path and path.suffix.lower() not in (".html", ".json", ".csv"):
         raise InputError(f"Cannot write {path}: the name must end in .html, .json or .csv.")
-    check_outputs(path, overwrite=run.overwrite)
-    result = Assessment(assess_map(_data(map), _data(reference), options, run), [path] if path else [])
+    outputs = claim_outputs(run, [path], map, reference)
+    result = Assessment(assess_map(_data(map), _data(reference), options, run), outputs)
     if path:
         _write(result, path)
     return result
@@ -124,7 +124,7 @@ def sample(map: Any, output: str | Path | None = None, **settings: Any) -> Sampl
 
     options, run = split_settings(SampleOptions, settings)
     check_vector_output(output)
-    check_outputs(output, overwrite=run.overwrite)
+    outputs = claim_outputs(run, [output], map)
     summary, rng = Summary(), np.random.default_rng(run.seed)
     source = open_map(_data(map), options, summary, run)
     if isinstance(source, RowMap):
@@ -136,11 +136,10 @@ def sample(map: Any, output: str | Path | None = None, **settings: Any) -> Sampl
             f"Drew {len(table):,}, not {options.size:,}: a class takes two units, or all that it has."
         )
     summary.note("Fill in the column `reference` without looking at the map, then run `landloom assess`.")
-    if output is None:
-        return Sample(table, summary)
-    as_text = Path(output).suffix.lower() in TEXT_SUFFIXES and isinstance(table, gpd.GeoDataFrame)
-    write_vector(_with_positions(table) if as_text else table, output, layer="sample")
-    return Sample(table, summary, [Path(output)])
+    if output is not None:
+        as_text = Path(output).suffix.lower() in TEXT_SUFFIXES and isinstance(table, gpd.GeoDataFrame)
+        write_vector(_with_positions(table) if as_text else table, output, layer="sample")
+    return Sample(table, summary, outputs)
 
 
 def _data(source: Any) -> Any:

@@ -12,7 +12,7 @@ from landloom.buildings.measures import centre_line, straight_skeleton
 from landloom.buildings.options import BuildingOptions, MeasureOptions
 from landloom.buildings.paper import MEASURES
 from landloom.evidence import label_columns, with_columns
-from landloom.files.output import check_outputs
+from landloom.files.output import claim_outputs
 from landloom.files.vectors import check_vector_output, write_vector
 from landloom.legend import Legend
 from landloom.publish.styled import write_labelled
@@ -46,9 +46,8 @@ def label_buildings(footprints: Any, output: str | Path | None = None, **setting
     {'residential'}
     """
     options, run = split_settings(BuildingOptions, {**settings, "path": footprints})
-    outputs = [Path(path) for path in (output, options.save_model) if path is not None]
     check_vector_output(output)
-    check_outputs(*outputs, overwrite=run.overwrite)
+    outputs = claim_outputs(run, [output], options)
     summary = Summary()
     labeller = Labeller(options, run, summary)
     labelling = labeller.label()
@@ -97,7 +96,7 @@ def measure_buildings(footprints: Any, output: str | Path | None = None, **setti
     """
     options, run = split_settings(MeasureOptions, {**settings, "path": footprints})
     check_vector_output(output)
-    check_outputs(output, overwrite=run.overwrite)
+    outputs = claim_outputs(run, [output], options)
     summary = Summary("Straight skeleton and centre line (Huang, Kieler & Sester 2013)")
     read = read_footprints(options, summary)
     shapes, measures = measure_footprints(read, run, summary)
@@ -108,4 +107,4 @@ def measure_buildings(footprints: Any, output: str | Path | None = None, **setti
     summary.figures |= {"footprints": len(table), "unmeasured": int(table["effective_width"].isna().sum())}
     if output is not None:
         write_vector(table, output, layer="buildings")
-    return MeasuredRows(table, summary, [] if output is None else [Path(output)])
+    return MeasuredRows(table, summary, outputs)

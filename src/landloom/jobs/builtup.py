@@ -23,7 +23,7 @@ from landloom.compute.tiles import plan_tiles
 from landloom.compute.workers import run_tasks
 from landloom.errors import InputError
 from landloom.files.geotiff import RasterClass, geotiff_path, write_classes, write_raster
-from landloom.files.output import check_outputs
+from landloom.files.output import claim_outputs
 from landloom.legend import Legend
 from landloom.results import ClassRaster
 from landloom.settings import Run, split_settings
@@ -100,8 +100,7 @@ def train_builtup(image: Any, output: str | Path, **settings: Any) -> Summary:
     from landloom.builtup.truth import read_truth
 
     options, run = split_settings(TrainOptions, {**settings, "path": image})
-    check_outputs(output, overwrite=run.overwrite)
-    _require_distinct([Path(output)], [options.path, options.mask, options.footprints, options.clip])
+    claim_outputs(run, [output], options.model_copy(update={"model": None}))  # it may be trained further
     if find_spec("torch") is None:
         raise InputError("Training needs PyTorch. Install landloom with its `train` extra.")
     if run.scheduler is not None:
@@ -118,30 +117,18 @@ def train_builtup(image: Any, output: str | Path, **settings: Any) -> Summary:
 
 
 def _check_extract_outputs(path: Path, options: ExtractOptions, run: Run) -> list[Path]:
-    outputs = [Path(file) for file in (path, options.probabilities, options.polygons) if file is not None]
     if options.probabilities is not None:
         geotiff_path(options.probabilities)
     if options.polygons is not None:
         from landloom.files.vectors import check_vector_output
 
         check_vector_output(options.polygons)
-    _require_distinct(outputs, [options.path])
-    check_outputs(*outputs, overwrite=run.overwrite)
-    return outputs
-
-
-def _require_distinct(outputs: list[Path], inputs: list[Any]) -> None:
-    taken = {source.resolve() for source in inputs if isinstance(source, Path)}
-    for path in outputs:
-        if path.resolve() in taken:
-            raise InputError(f"{path} is named twice among the inputs and outputs. Choose another output.")
-        taken.add(path.resolve())
+    return claim_outputs(run, [path], options)
 
 
 def _enlarged(tile: Any, aerial: Aerial, cells: Cells, run: Run) -> Iterator[tuple[Window, Array]]:
     windows = [part.window for part in plan_tiles(aerial.raster.grid.shape, _TILE)]
-    # On local threads: sending the cells to a cluster and the pixels back would cost more than the work.
-    results = run_tasks(partial(tile, aerial, cells), windows, Run(workers=run.workers), label="Writing")
+    results = run_tasks(partial(tile, aerial, cells), windows, run.local, label="Writing")
     return zip(windows, results, strict=True)
 
 

@@ -7,12 +7,13 @@ from typing import Any
 
 import pyogrio
 
-from landloom.accuracy.assessment import is_raster
+from landloom.crs import require_overlap
 from landloom.errors import InputError, listed
 from landloom.evidence import with_columns
 from landloom.files import osm
+from landloom.files.kinds import is_raster
 from landloom.files.labels import LABEL_COLUMNS
-from landloom.files.output import atomic, check_outputs
+from landloom.files.output import atomic, claim_outputs
 from landloom.files.tables import find_column, require_column
 from landloom.files.vectors import read_vector
 from landloom.legend import Legend, load_legend
@@ -56,8 +57,8 @@ def draw_map(
     options, run = split_settings(DrawOptions, settings)
     paths = [Path(path) for path in ([output] if isinstance(output, str | Path) else output)]
     kinds = [path.suffix.lower().removeprefix(".") for path in paths]
-    _check(map, paths, kinds, options)
-    check_outputs(*paths, overwrite=run.overwrite)
+    _check(paths, kinds, options)
+    claim_outputs(run, paths, map, options)
     chosen = None if legend is None else load_legend(legend)
     if isinstance(map, ClassRaster) or (not isinstance(map, LabelledRows) and is_raster(map)):
         if "gpkg" in kinds:
@@ -86,12 +87,10 @@ def draw_map(
     return Drawing(summary, paths)
 
 
-def _check(map: Any, paths: list[Path], kinds: list[str], options: DrawOptions) -> None:
+def _check(paths: list[Path], kinds: list[str], options: DrawOptions) -> None:
     for path, kind in zip(paths, kinds, strict=True):
         if kind not in FORMATS:
             raise InputError(f"Cannot draw {path}: the name must end in one of {listed(FORMATS)}.")
-        if isinstance(map, str | Path) and path.resolve() == Path(map).resolve():
-            raise InputError(f"{path} is the map itself. Choose another output.")
         if kind != "html" and (options.sample is not None or options.backdrop is not None):
             raise InputError(f"--sample and --backdrop are for a page. End {path} in .html.")
 
@@ -166,7 +165,7 @@ def _with_streets(content: Content, source: Any, crs: str | None) -> Content:
     name = name_of(source, "The streets")
     if not (lines.geometry.geom_type.str.contains("LineString")).any():
         raise InputError(f"{name} holds no lines. Give --streets a layer of centre lines.")
-    content.require_overlap(lines.total_bounds, lines.crs, name)
+    require_overlap(lines, content, name, other="the map")
     return content.with_streets(lines)
 
 

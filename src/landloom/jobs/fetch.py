@@ -27,7 +27,7 @@ from landloom.services.photos import RESERVED, PhotoService
 from landloom.services.registry import FROM_STAC, open_services, service_urls
 from landloom.services.service import at_once
 from landloom.services.store import Store
-from landloom.settings import SourceOptions, split_settings
+from landloom.settings import relative_path, split_settings
 from landloom.summary import Summary
 
 PROJECT, AREA, PHOTOS, POOL = "project.toml", "area.gpkg", "photos.csv", "pool.csv"
@@ -197,8 +197,7 @@ class _Job:
         if legend in shipped_legends():
             project["legend"] = legend
         elif legend:
-            folder = {"folder": self.session.store.folder}
-            project["legend"] = SourceOptions(path=legend).model_dump(context=folder)["path"]
+            project["legend"] = relative_path(legend, self.session.store.folder)
         project["regions"] = {"path": FILES["osm"], "clip": AREA} if FILES["osm"] in got else {"path": AREA}
         if FILES["osm"] not in got:
             self.summary.note(

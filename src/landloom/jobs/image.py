@@ -22,7 +22,7 @@ from landloom.files.geotiff import (
     geotiff_path,
     write_classes,
 )
-from landloom.files.output import atomic, atomic_folder, check_outputs
+from landloom.files.output import atomic, atomic_folder, claim_outputs
 from landloom.image.classifier import Classifier, stored_classifier
 from landloom.image.extent import Extent, choose_extent
 from landloom.image.features import no_data
@@ -59,8 +59,7 @@ def classify_image(
     options, run = split_settings(ClassifyOptions, settings)
     path = geotiff_path(output)
     extras = _extra_paths(path, options)
-    outputs = [path, *extras.values(), *filter(None, [options.save_model])]
-    check_outputs(*outputs, overwrite=run.overwrite)
+    outputs = claim_outputs(run, [path, *extras.values()], image, options)
     given = None if legend is None else load_legend(legend)
     summary = Summary()
     scene = open_scene(image, options, summary, dem=options.dem)

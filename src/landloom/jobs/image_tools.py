@@ -12,7 +12,7 @@ from rasterio.windows import Window
 from landloom.arrays import Array
 from landloom.errors import InputError, listed
 from landloom.files.geotiff import create_raster, geotiff_path, write_raster
-from landloom.files.output import check_outputs
+from landloom.files.output import claim_outputs
 from landloom.image.extent import choose_extent
 from landloom.image.features import Features
 from landloom.image.options import IndexOptions, RegisterOptions, SceneOptions, TextureOptions
@@ -39,7 +39,7 @@ def image_indices(image: Any, output: str | Path | None = None, **settings: Any)
     """
     options, run = split_settings(IndexOptions, settings)
     path, summary = geotiff_path(output), Summary("indices")
-    check_outputs(path, overwrite=run.overwrite)
+    claim_outputs(run, [path], image, options)
     vocabulary = Vocabulary(open_scene(image, options, summary, dem=options.dem))
     if options.indices is not None:
         terms = vocabulary.features(options.indices)
@@ -62,7 +62,7 @@ def image_texture(image: Any, output: str | Path | None = None, **settings: Any)
     """
     options, run = split_settings(TextureOptions, settings)
     path, summary = geotiff_path(output), Summary("texture")
-    check_outputs(path, overwrite=run.overwrite)
+    claim_outputs(run, [path], image, options)
     names = list(dict.fromkeys((options.measures or ",".join(MEASURES)).replace(" ", "").lower().split(",")))
     if unknown := [name for name in names if name not in MEASURES]:
         raise InputError(f"There is no texture measure {listed(unknown)}. There are {listed(MEASURES)}.")
@@ -92,7 +92,7 @@ def register_image(image: Any, output: str | Path | None = None, **settings: Any
     options, run = split_settings(RegisterOptions, settings)
     path, summary = geotiff_path(output), Summary()
     points = path.with_name(f"{path.stem}-points.csv")
-    check_outputs(path, points, overwrite=run.overwrite)
+    claim_outputs(run, [path, points], image, options)
     scene = open_scene(image, options, summary, located=options.points is None)
     plain = SceneOptions(crs=options.crs, keep_clouds=options.keep_clouds)
     reference = None if options.reference is None else open_scene(options.reference, plain, summary)

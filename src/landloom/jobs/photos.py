@@ -6,7 +6,7 @@ from typing import Any
 from landloom.errors import InputError
 from landloom.evidence import with_columns
 from landloom.files.albums import between, read_album
-from landloom.files.output import check_outputs
+from landloom.files.output import claim_outputs
 from landloom.files.vectors import check_vector_output
 from landloom.legend import choose_legend
 from landloom.photos.classifier import Classifier
@@ -45,7 +45,7 @@ def label_photos(
     """
     options, run = split_settings(PhotoOptions, settings | {"path": photos})
     check_vector_output(output)
-    check_outputs(output, options.save_model, overwrite=run.overwrite)
+    outputs = claim_outputs(run, [output], options)
     summary = Summary(method=options.description)
     album = read_album(options.path, layer=options.layer)
     wanted = between(album.photos, options.since, options.until, album.name, summary)
@@ -69,5 +69,4 @@ def label_photos(
         classifier.save(options.save_model)
     if output is not None:
         write_labelled(table, output, classifier.legend, summary, layer="photos")
-    outputs = [Path(path) for path in (output, options.save_model) if path is not None]
     return LabelledRows(table, classifier.legend, summary, outputs)

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from landloom.arrays import Indices, Mask, Singles
 from landloom.compute.workers import run_tasks
-from landloom.files.embeddings import EmbeddingCache, digest
+from landloom.files.cache import digest
+from landloom.files.embeddings import EmbeddingCache
 from landloom.files.photos import UnreadablePhoto
 from landloom.photos.encoders import GRAPH_VERSION, Encoder, unit
 from landloom.photos.views import View, render, views_of

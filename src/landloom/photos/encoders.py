@@ -16,8 +16,8 @@ from landloom.arrays import Bytes, Singles
 from landloom.compute.networks import require_device, session
 from landloom.compute.workers import run_tasks
 from landloom.errors import InputError
-from landloom.files.cache import cache_folder
-from landloom.files.embeddings import EmbeddingCache, digest
+from landloom.files.cache import cache_folder, digest
+from landloom.files.embeddings import EmbeddingCache
 from landloom.files.output import atomic
 from landloom.photos.checkpoints import DEFAULT, WEIGHTS, Checkpoint
 from landloom.settings import Run
@@ -90,8 +90,7 @@ class Siglip:
         found = store.get(texts)
         new = [text for text in dict.fromkeys(texts) if text not in found]
         batches = [new[start : start + 8] for start in range(0, len(new), 8)]
-        local = run.model_copy(update={"scheduler": None})
-        done = run_tasks(partial(_encode_words, self), batches, local, label="Reading the classes' words")
+        done = run_tasks(partial(_encode_words, self), batches, run.local, label="Reading the classes' words")
         for batch, vectors in zip(batches, done, strict=True):
             made = dict(zip(batch, vectors.astype(np.float16), strict=True))
             store.put(made)

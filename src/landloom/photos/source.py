@@ -61,7 +61,7 @@ class PhotoSource:
                 f"No photo in {album.name} has a usable position, in lon and lat or in its EXIF."
             )
         points = gpd.GeoSeries.from_xy(photos.lon, photos.lat, crs=4326)
-        require_overlap(points.total_bounds, 4326, regions, album.name, margin_m=2 * sight.REACH_M)
+        require_overlap(points, regions, album.name, margin_m=2 * sight.REACH_M)
         xy = np.nan_to_num(to_metric(points, regions.crs).get_coordinates().to_numpy(), posinf=1e9)
         near = sight.within_reach(xy, regions, 0 if self.paper else sight.REACH_M)
         if not near.any():

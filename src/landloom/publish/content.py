@@ -3,16 +3,15 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
 
 from landloom.arrays import Array, Bytes, Floats, Indices
-from landloom.crs import require_overlap, to_metric
+from landloom.crs import Bounds, to_metric
 from landloom.errors import InputError
 from landloom.publish import wording
-from landloom.publish.outlines import Bounds, Outlines
+from landloom.publish.outlines import Outlines
 from landloom.publish.schemes import SCHEME_TITLES, MapClass, map_classes
 from landloom.publish.streets import Streets
 from landloom.publish.styled import Caption
@@ -67,11 +66,6 @@ class Content:
         """Each class's share of the area, or of the count where there is no area."""
         amounts = self.areas if self.areas.any() else self.counts
         return np.asarray(amounts / max(amounts.sum(), 1e-9))
-
-    def require_overlap(self, bounds: Any, crs: Any, name: str) -> None:
-        """Stop, giving both extents, unless another input meets the map."""
-        extent = gpd.GeoSeries([shapely.box(*self.bounds)], crs=self.crs)
-        require_overlap(bounds, crs, extent, name, other="the map")
 
     def with_streets(self, lines: Any) -> "Content":
         """The same map under a street overlay, from a GeoDataFrame in any CRS, or None."""

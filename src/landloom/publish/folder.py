@@ -1,6 +1,6 @@
 """Everything that a finished map is handed in as."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +28,6 @@ def publish_map(
     streets: Any = None,
     footprints: Any = None,
     id_column: str | None = None,
-    layers: Mapping[str, Any] | None = None,
     options: PublishOptions | None = None,
     run: Run | None = None,
 ) -> list[Path]:
@@ -44,8 +43,6 @@ def publish_map(
         Lines and buildings to draw over the map, in any CRS.
     id_column
         The column that names a region in the page and in the tables that it hands out.
-    layers
-        Further layers of the GeoPackage, by name.
     """
     options = options or PublishOptions()
     credits = [*options.credit, *summary.credits, *(line for e in evidence for line in e.summary.credits)]
@@ -62,9 +59,7 @@ def publish_map(
     page = Page(content)
     page.add_labels(regions)
     page.add_evidence(evidence)
-    layers = dict(layers or {})
-    if content.streets:
-        layers.setdefault(STREETS_LAYER, content.streets.rows)
+    layers = {STREETS_LAYER: content.streets.rows} if content.streets else {}
     with atomic_folder(folder) as draft:
         write_geopackage(regions, draft / "landuse.gpkg", caption, layers=layers)
         (draft / "map.pdf").write_bytes(sheets["pdf"])

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.path import Path
-from pyproj import Transformer
 
+from landloom.crs import Bounds, to_degrees
 from landloom.publish import wording
 from landloom.publish.content import Content, Rows
-from landloom.publish.outlines import Bounds
 from landloom.publish.pen import GREY, INK, Pen
 from landloom.publish.streets import STYLES, LineStyle
 
@@ -127,12 +126,12 @@ def draw_north(pen: Pen, x: float, y: float) -> None:
 
 def draw_graticule(pen: Pen, content: Content, frame: Bounds, ground: Bounds) -> None:
     """Tick longitudes along the frame's lower edge and latitudes along its left one."""
-    to_degrees = Transformer.from_crs(content.crs, 4326, always_xy=True)
+    unproject = to_degrees(content.crs)
     along = np.linspace(0, 1, 33)
     edge = np.zeros_like(along)
     for axis, (east, north) in enumerate([(along, edge), (edge, along)]):
         x, y = np.interp(east, (0, 1), ground[::2]), np.interp(north, (0, 1), ground[1::2])
-        degrees = to_degrees.transform(x, y)[axis]
+        degrees = unproject.transform(x, y)[axis]
         if not np.isfinite(degrees).all():
             continue  # the frame reaches off the Earth
         degrees = np.unwrap(degrees, period=360)

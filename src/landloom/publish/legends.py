@@ -10,7 +10,7 @@ import pandas as pd
 from landloom.arrays import Array
 from landloom.errors import InputError
 from landloom.files.labels import clean_labels
-from landloom.legend import MAX_CLASSES, Legend, label_key, load_legend
+from landloom.legend import MAX_CLASSES, Legend, load_legend
 
 # Dark to light, so that the order shows to colour-blind readers too.
 RAMP = ("#2a1a5e", "#34468c", "#2f74a0", "#2f9e9a", "#5cc17c", "#b3da5e", "#fbf08a")
@@ -20,16 +20,7 @@ def legend_for(
     labels: Iterable[str], legend: Legend | None = None, colours: Mapping[str, str] | None = None
 ) -> Legend:
     """A legend with a class for every label: `legend`'s classes, then any others, in their `colours`."""
-    classes = dict(legend.classes) if legend else {}
-    keys = {label_key(name) for name in classes}
-    others = {label_key(label): label for label in labels if label_key(label) not in keys}
-    if others:
-        taken = {entry.colour for entry in classes.values()}
-        for name, entry in Legend.from_names(others.values()).classes.items():
-            colour = (colours or {}).get(name, "" if entry.colour in taken else entry.colour)
-            classes[name] = entry.model_copy(update={"colour": colour})
-    title = {"title": legend.title} if legend else {}
-    return Legend.parse({**title, "classes": classes}, where="The labels")
+    return (legend or Legend.model_construct(classes={})).extended(labels, colours)
 
 
 def legend_of_ranges(values: Array, title: str) -> tuple[Legend, Array]:

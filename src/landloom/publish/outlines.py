@@ -9,8 +9,7 @@ import numpy as np
 import shapely
 
 from landloom.arrays import Array, Floats, Indices
-
-Bounds = tuple[float, float, float, float]
+from landloom.crs import Bounds
 
 # A shape this many times the size of the bulk away from it is a stray, such as one at (0, 0).
 STRAY_DISTANCE = 10

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import shapely
-from pyproj import Transformer
 
 from landloom.arrays import Array
+from landloom.crs import Bounds, require_overlap, to_degrees
 from landloom.errors import InputError
 from landloom.evidence import Evidence
 from landloom.files.labels import as_text
 from landloom.files.tables import require_column
 from landloom.publish import wording
 from landloom.publish.content import Content, Rows, rows_content
-from landloom.publish.outlines import Bounds, Outlines
+from landloom.publish.outlines import Outlines
 from landloom.publish.packing import Pack
 from landloom.publish.streets import STYLES
 from landloom.publish.templates import data_url, render
@@ -66,8 +66,7 @@ class Page:
         drawn = np.unique(outlines.rows)
         inside = shapely.bounds(shapely.point_on_surface(rows.shapes[drawn]))
         degrees = np.zeros((2, len(rows.shapes)))
-        to_degrees = Transformer.from_crs(self.content.crs, 4326, always_xy=True)
-        degrees[:, drawn] = to_degrees.transform(inside[:, 0], inside[:, 1])
+        degrees[:, drawn] = to_degrees(self.content.crs).transform(inside[:, 0], inside[:, 1])
         for name, values in zip(("lon", "lat"), np.nan_to_num(degrees, posinf=0), strict=True):
             self.pack.add_integers(name, np.rint(values * 1e6))
         self.pack.add_integers("area", np.rint(rows.areas).clip(0, 2**31 - 1))
@@ -160,7 +159,7 @@ class Page:
 def blind_page(content: Content, sample: Any, name: str) -> Page:
     """A page on which to label a sample of a map. It holds the map's outlines, but none of its labels."""
     sample = sample.rename(columns={require_column(sample, "reference", name): "reference"})
-    content.require_overlap(sample.total_bounds, sample.crs, name)
+    require_overlap(sample, content, name, other="the map")
     caption = content.caption.model_copy(update={"statement": ""})
     units = rows_content(sample[[sample.geometry.name]].assign(label=None), caption, content.crs)
     subtitle = f"A blind sample of {len(sample):,}"

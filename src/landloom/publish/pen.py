@@ -15,7 +15,8 @@ from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
 from matplotlib.transforms import Affine2D
 
-from landloom.publish.outlines import Bounds, Outlines
+from landloom.crs import Bounds
+from landloom.publish.outlines import Outlines
 
 INK = "#1d2329"
 GREY = "#5d6368"

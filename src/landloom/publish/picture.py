@@ -12,9 +12,10 @@ from matplotlib.patheffects import withStroke
 from matplotlib.transforms import Bbox, TransformedBbox
 
 from landloom.arrays import Array, Bytes, Floats, Indices
+from landloom.crs import Bounds
 from landloom.publish.content import NO_CLASS, Content, Rows
 from landloom.publish.furniture import HATCH
-from landloom.publish.outlines import Bounds, Outlines
+from landloom.publish.outlines import Outlines
 from landloom.publish.pen import INK, Pen, as_path
 from landloom.publish.streets import STYLES, Streets
 

@@ -14,7 +14,7 @@ from rasterio.warp import reproject
 from rasterio.windows import Window
 
 from landloom.arrays import Bytes, Singles
-from landloom.crs import to_metric
+from landloom.crs import Bounds, require_overlap, to_metric
 from landloom.errors import InputError
 from landloom.files.geotiff import read_classes
 from landloom.files.grids import Grid
@@ -23,7 +23,6 @@ from landloom.legend import MAX_CLASSES, Legend, label_key
 from landloom.publish import wording
 from landloom.publish.content import NO_CLASS, Content
 from landloom.publish.legends import legend_for, legend_of_ranges
-from landloom.publish.outlines import Bounds
 from landloom.publish.schemes import map_classes
 from landloom.publish.styled import Caption
 
@@ -131,7 +130,7 @@ def backdrop(raster: Raster, content: Content) -> tuple[bytes, Bounds]:
     """The part of an image that lies under a map, as a JPEG in the map's CRS, and its bounds."""
     west, south, east, north = content.bounds
     wanted = _outline((west - 100, south - 100, east + 100, north + 100), content.crs)
-    content.require_overlap(raster.grid.bounds, raster.grid.crs.to_wkt(), raster.name)
+    require_overlap(raster.grid, content, raster.name, other="the map")
     left, top, right, bottom = shapely.total_bounds(raster.grid.shapes_in_pixels(wanted))
     rows = np.clip([math.floor(top), math.ceil(bottom)], 0, raster.grid.height).tolist()
     columns = np.clip([math.floor(left), math.ceil(right)], 0, raster.grid.width).tolist()

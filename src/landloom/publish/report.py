@@ -1,7 +1,7 @@
 """report.html: what an analyst needs to defend a map. It is one file, and prints well."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from landloom.arrays import Mask
-from landloom.errors import listed
 from landloom.evidence import Evidence
 from landloom.files.output import atomic
 from landloom.publish import scores
@@ -18,7 +17,7 @@ from landloom.publish.content import Content, Rows
 from landloom.publish.scores import Table
 from landloom.publish.templates import data_url, render
 from landloom.publish.wording import MISSING, NO_EVIDENCE, percent
-from landloom.summary import Summary, plain
+from landloom.summary import Summary, plain, worded_figures
 
 MAX_LISTED = 200
 # The folders above a file's own would tell a reader the analyst's user name and the like.
@@ -34,7 +33,7 @@ def render_report(
     figures = plain(summary.figures)
     validation = figures.pop("cross_validation", None) or {}
     parts = [("The map", summary, figures)]
-    parts += [(e.source.capitalize(), e.summary, plain(e.summary.figures)) for e in evidence]
+    parts += [(e.source.capitalize(), e.summary, e.summary.figures) for e in evidence]
     return render(
         "report.html",
         title=content.title,
@@ -42,7 +41,7 @@ def render_report(
         sheet=data_url(png, "png"),
         areas=_area_table(content, table),
         coverage=_coverage_table(content, table, evidence),
-        methods=[(name, _private(own.method), list(_flatten(found))) for name, own, found in parts],
+        methods=[(name, _private(own.method), _worded(found)) for name, own, found in parts],
         photographers=_photographers(evidence),
         **_accuracy(validation, titles, colours),
         **_remarks([own for _, own, _ in parts]),
@@ -147,22 +146,8 @@ def _photographers(evidence: Sequence[Evidence]) -> list[tuple[str, list[str]]]:
     return [(licence, sorted(owners)) for licence, owners in by_licence]
 
 
-def _flatten(figures: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    """Single values and flat groups of them. Anything deeper is for `--json`."""
-    for key, value in figures.items():
-        name = key.replace("_", " ").capitalize()
-        if isinstance(value, str | int | float):
-            yield name, _worded(value)
-        elif (
-            isinstance(value, dict) and value and not any(isinstance(v, dict | list) for v in value.values())
-        ):
-            yield name, listed((f"{part} {_worded(item)}" for part, item in value.items()), 30)
-
-
-def _worded(value: Any) -> str:
-    if isinstance(value, bool) or not isinstance(value, int | float):
-        return _private(str(value))
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+def _worded(figures: Mapping[str, Any]) -> list[tuple[str, str]]:
+    return [(name.capitalize(), _private(words)) for name, words in worded_figures(figures)]
 
 
 def _private(text: str) -> str:

@@ -28,19 +28,21 @@ HECTARES: Style = "{:,.1f}".format
 OVERALL = {
     "overall_accuracy": ("Accuracy by count", SHARE),
     "area_weighted_accuracy": ("Accuracy by area", SHARE),
+    "accuracy_with_unlabelled_as_wrong": ("With unlabelled rows as wrong", SHARE),
     "macro_f1": ("Macro-F1", SCORE),
     "kappa": ("Kappa", SCORE),
     "mean_iou": ("Mean IoU", SCORE),
     "block_accuracy": ("Accuracy of blocks", SHARE),
+    "block_mean_iou": ("Mean IoU of blocks", SCORE),
     "calibration_error": ("Expected calibration error", SCORE),
 }
 BY_CLASS: dict[str, tuple[str, Style]] = {
-    "support": ("In the reference", "{:,.0f}".format),
+    "support": ("Reference", "{:,.0f}".format),
     "precision": ("Precision (user's)", SHARE),
     "recall": ("Recall (producer's)", SHARE),
     "f1": ("F1", SCORE),
-    "mapped_ha": ("Mapped area (ha)", HECTARES),
-    "area_ha": ("Area by the reference (ha)", HECTARES),
+    "mapped_ha": ("Mapped ha", HECTARES),
+    "area_ha": ("True ha", HECTARES),
 }
 
 

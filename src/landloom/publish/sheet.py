@@ -13,11 +13,11 @@ import matplotlib as mpl
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image
 
+from landloom.crs import Bounds
 from landloom.errors import listed
 from landloom.publish import furniture
 from landloom.publish.content import Content
 from landloom.publish.options import SheetOptions
-from landloom.publish.outlines import Bounds
 from landloom.publish.pen import GREY, Pen
 from landloom.publish.picture import Window, draw_picture
 from landloom.summary import Summary

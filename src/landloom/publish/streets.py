@@ -9,9 +9,8 @@ import pandas as pd
 import shapely
 
 from landloom.arrays import Array, Indices
-from landloom.crs import to_metric
+from landloom.crs import Bounds, to_metric
 from landloom.files.tables import find_column
-from landloom.publish.outlines import Bounds
 
 MAX_NAMES = 45
 

@@ -44,21 +44,14 @@ def caption_of(legend: Legend, summary: Summary, **more: Any) -> Caption:
 
 
 def write_labelled(
-    table: Any,
-    path: str | Path,
-    legend: Legend,
-    summary: Summary,
-    *,
-    layer: str = "regions",
-    scheme: Scheme | None = None,
+    table: Any, path: str | Path, legend: Legend, summary: Summary, *, layer: str = "regions"
 ) -> None:
     """Write labelled rows in the format that the name ends in, whole or not at all."""
-    caption = caption_of(legend, summary, scheme=scheme)
     if Path(path).suffix.lower() == ".gpkg" and isinstance(table, gpd.GeoDataFrame):
         with atomic(path) as draft:
-            write_geopackage(table, draft, caption, layer=layer)
+            write_geopackage(table, draft, caption_of(legend, summary), layer=layer)
     else:
-        write_vector(with_codes(table, caption), path, layer=layer)
+        write_vector(table, path, layer=layer)
 
 
 def with_codes(table: Any, caption: Caption) -> Any:

@@ -60,9 +60,8 @@ def make_thumbnails(shown: pd.DataFrame, confidence: Array, room: int, run: Run)
     queue = queue.head(max(room, 0) // TYPICAL_BYTES)
     files = queue["file"].astype("str").tolist()
     batches = [files[start : start + BATCH] for start in range(0, len(files), BATCH)]
-    local = run.model_copy(update={"scheduler": None})
     images = [
-        image for batch in run_tasks(_thumbnails, batches, local, label="Thumbnails") for image in batch
+        image for batch in run_tasks(_thumbnails, batches, run.local, label="Thumbnails") for image in batch
     ]
     fits = np.cumsum([len(image) * 4 / 3 + 40 for image in images]) <= room
     return {

@@ -69,7 +69,7 @@ def make_blocks(
     if clip is None:
         outline = _covered_ground(extract, lines[streets].geometry, footprints)
     else:
-        require_overlap(clip.total_bounds, clip.crs, lines.geometry, "The area to map", other=str(extract))
+        require_overlap(clip, lines.geometry, "The area to map", other=str(extract))
         outline = to_metric(clip, crs).make_valid().union_all()
 
     areas.geometry = areas.make_valid(method="structure", keep_collapsed=False)

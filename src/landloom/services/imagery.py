@@ -142,9 +142,8 @@ class Sentinel2(Scenes):
         """Since baseline 4 the values are raised by 1000, unless the catalogue has undone that."""
         raised = (number(item.facts.get("s2:processing_baseline")) or 0) >= 4
         offset = number(stated.get("offset", -0.1 * raised)) or 0
-        return number(stated.get("scale")) or 1e-4, 0 if item.facts.get(
-            "earthsearch:boa_offset_applied"
-        ) else offset
+        undone = item.facts.get("earthsearch:boa_offset_applied")
+        return number(stated.get("scale")) or 1e-4, 0 if undone else offset
 
 
 class Landsat(Scenes):

@@ -9,6 +9,7 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
+from landloom.files.cache import digest
 from landloom.files.output import check_outputs
 
 FORMAT = 1
@@ -35,7 +36,9 @@ class Store:
                 ours = record["files"]
         for name in names:
             path = self.folder / name
-            check_outputs(path, overwrite=overwrite or (path.is_file() and ours.get(name) == _digest(path)))
+            check_outputs(
+                path, overwrite=overwrite or (path.is_file() and ours.get(name) == digest(path, 64))
+            )
         self.drop_drafts()
 
     def drop_drafts(self) -> None:
@@ -69,7 +72,7 @@ class Store:
     def publish(self, names: list[str], place: str, *, complete: bool, list_only: bool) -> list[Path]:
         """Move the drafts of these names into the folder. A finished fetch then forgets its replies."""
         made = [name for name in names if (self.drafts / name).is_file()]
-        files = {name: _digest(self.drafts / name) for name in made}
+        files = {name: digest(self.drafts / name, 64) for name in made}
         self.put(
             self._record,
             json.dumps({"place": _hash(place), "listed": complete and list_only, "files": files}).encode(),
@@ -84,8 +87,3 @@ class Store:
 
 def _hash(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

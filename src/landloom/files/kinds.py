@@ -1,0 +1,17 @@
+"""Tell what kind of input something is, without loading the library that reads it."""
+
+import os
+
+from landloom.settings import name_of
+
+RASTER_SUFFIXES = (
+    *(".tif", ".tiff", ".vrt", ".jp2", ".img", ".asc", ".nc", ".bil", ".rst", ".sdat"),
+    *(".png", ".bmp", ".gif", ".jpg", ".jpeg", ".webp"),
+)
+
+
+def is_raster(source: object) -> bool:
+    """Whether an input that may be either is a raster, rather than a layer or a table."""
+    if isinstance(source, str | os.PathLike):
+        return name_of(source).lower().endswith(RASTER_SUFFIXES)
+    return not hasattr(source, "iloc")
