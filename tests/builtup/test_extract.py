@@ -218,7 +218,7 @@ def test_outputs_are_not_replaced_unasked_and_never_the_input(save, tmp_path):
     image, earlier = save(disc()), save(disc(), "p.tif")
     with pytest.raises(InputError, match="--overwrite"):
         extract_builtup(image, tmp_path / "mask.tif", probabilities=earlier)
-    with pytest.raises(InputError, match="named twice"):
+    with pytest.raises(InputError, match="one of the inputs"):
         extract_builtup(image, image, overwrite=True)
 
 

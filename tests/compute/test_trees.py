@@ -1,10 +1,12 @@
 import lightgbm
 import numpy as np
 import pytest
-from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier, RandomForestRegressor
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from landloom import InputError
+from landloom.compute.boosting import boost
+from landloom.compute.extra_trees import grow_extra_trees
 from landloom.compute.trees import Trees
 
 
@@ -29,25 +31,43 @@ def on_thresholds(trees, rows):
     return rows
 
 
-@pytest.mark.parametrize(
-    ("dtype", "classes", "leaves"), [("float32", 3, 8), ("float64", 2, 8), ("float32", 3, 200)]
-)
-def test_lightgbm_result_is_reproduced(dtype, classes, leaves):
-    train, labels, rows = problem(dtype, classes)
-    model = lightgbm.LGBMClassifier(
-        n_estimators=12, num_leaves=leaves, min_child_samples=2, verbose=-1, n_jobs=1
-    ).fit(train, labels)
-    trees = Trees.from_lightgbm(model)
+@pytest.mark.parametrize(("classes", "leaves", "weighted"), [(3, 8, False), (2, 8, True), (3, 200, True)])
+def test_boosting_gives_what_lightgbm_gives_in_python(classes, leaves, weighted):
+    train, labels, rows = problem("float32", classes)
+    settings = {"num_class": classes, "num_leaves": leaves, "min_data_in_leaf": 2}
+    random = np.random.default_rng(0)
+    weights = random.permutation(np.linspace(0.5, 1.5, len(train))) if weighted else None
+    start = random.normal(size=(len(train), classes)) if weighted else None
+    trees = boost(train, labels, 12, settings, weights=weights, start=start)
+    settings |= {"objective": "multiclass", "verbose": -1, "num_threads": 1, "force_col_wise": True}
+    model = lightgbm.train(settings, lightgbm.Dataset(train, labels, weight=weights, init_score=start), 12)
     rows = on_thresholds(trees, rows)
-    raw = model.booster_.predict(rows, raw_score=True)
-    assert np.array_equal(trees.scores(rows.T).T.squeeze(), raw)
-    np.testing.assert_allclose(trees.predict(rows), model.predict_proba(rows), atol=1e-15)
+    assert np.array_equal(trees.scores(rows.T).T, model.predict(rows, raw_score=True))
+    np.testing.assert_allclose(trees.predict(rows), model.predict(rows), atol=1e-15)
 
 
-def test_lightgbm_trees_that_are_one_leaf():
+def test_boosting_on_nothing_gives_the_shares_of_the_classes():
     rows, labels = np.zeros((9, 2), "float32"), np.array([0, 0, 0, 0, 1, 1, 1, 2, 2])
-    model = lightgbm.LGBMClassifier(verbose=-1, n_jobs=1).fit(rows, labels)
-    np.testing.assert_allclose(Trees.from_lightgbm(model).predict(rows), model.predict_proba(rows))
+    trees = boost(rows, labels, 5, {"num_class": 3})
+    np.testing.assert_allclose(trees.predict(rows[:1]), [[4 / 9, 3 / 9, 2 / 9]])
+
+
+def test_extra_trees_are_as_good_as_scikit_learns():
+    rows, labels, _ = problem("float32")
+    ours = grow_extra_trees(rows[:1000], labels[:1000], 0, count=200, leaves=60)
+    theirs = ExtraTreesClassifier(200, max_leaf_nodes=60, random_state=0).fit(rows[:1000], labels[:1000])
+    found, expected = ours.predict(rows[1000:]), theirs.predict_proba(rows[1000:])
+    assert np.diff(ours.starts).max() == 119
+    assert np.abs(found - expected).mean() < 0.03
+    assert (found.argmax(axis=1) == labels[1000:]).mean() > (
+        expected.argmax(axis=1) == labels[1000:]
+    ).mean() - 0.03
+
+
+def test_extra_trees_stop_at_pure_leaves_and_constant_features():
+    rows = np.array([[0, 5], [0, 5], [1, 5], [2, 5]], "float32")
+    trees = grow_extra_trees(rows, np.array([0, 1, 1, 2]), 0, count=3, leaves=10)
+    np.testing.assert_allclose(trees.predict(rows[1:]), [[0.5, 0.5, 0], [0, 1, 0], [0, 0, 1]])
 
 
 @pytest.mark.parametrize(
@@ -59,12 +79,6 @@ def test_scikit_learn_result_is_reproduced(model):
     trees = Trees.from_sklearn(model.set_params(random_state=0).fit(train, labels))
     rows = on_thresholds(trees, rows)
     assert np.array_equal(trees.predict(rows), model.predict_proba(rows))
-
-
-def test_regression_gives_one_column():
-    train, labels, rows = problem("float32")
-    model = RandomForestRegressor(3, random_state=0).fit(train, labels)
-    assert np.array_equal(Trees.from_sklearn(model).predict(rows)[:, 0], model.predict(rows))
 
 
 def test_arrays_round_trip_and_damage_is_refused():

@@ -11,6 +11,7 @@ from landloom.arrays import Floats, Indices, Singles
 from landloom.buildings.features import is_wide
 from landloom.buildings.model import General, Local, Member, as_terms, member_planes, with_terms
 from landloom.buildings.options import CLASSES
+from landloom.compute.boosting import boost
 from landloom.compute.field import fit_matrix
 from landloom.compute.odds import softmax
 from landloom.compute.trees import Trees
@@ -18,20 +19,16 @@ from landloom.settings import Run
 
 # Small trees on few features at a time: larger ones learn the places, and do worse in a new one.
 _BOOSTING = {
-    "objective": "multiclass",
     "learning_rate": 0.12,
     "num_leaves": 16,
     "min_data_in_leaf": 60,
     "feature_fraction": 0.2,
     "max_bin": 31,
     "lambda_l2": 20,
-    "force_col_wise": True,
-    "num_threads": 1,
-    "verbose": -1,
 }
 _MOST_ROWS = (1200, 500, 500, 500)  # of each class, from one place
 _ADAPTING = {"learning_rate": 0.08, "num_leaves": 12, "feature_fraction": 0.1, "min_data_in_bin": 1}
-# Below this many, labels that are no fair sample teach too little to be worth the wait for LightGBM.
+# Below this many, labels that are no fair sample teach too little.
 _FEWEST_TAGS = 200
 _TRUST = 0.7
 
@@ -65,10 +62,10 @@ def train_general(places: Sequence[Place], seed: int = 0) -> General:
         parts = []
         for place, prior in zip(places, priors, strict=True):
             rows, weight = _sample(place.codes, _MOST_ROWS, rng)
-            codes, boost = place.codes[rows], prior**-0.6
+            codes, favour = place.codes[rows], prior**-0.6
             planes = np.hstack(list(member_planes(place.features, plain, ranked, rows)))
-            start = np.tile(np.log(prior * boost), (len(rows), 1))
-            parts.append((planes.T, codes, weight / weight.sum() * boost[codes], start))
+            start = np.tile(np.log(prior * favour), (len(rows), 1))
+            parts.append((planes.T, codes, weight / weight.sum() * favour[codes], start))
         table, codes, weight, start = map(np.concatenate, zip(*parts, strict=True))
         trees = _boost(table.T, codes, weight, start, 100, extra_trees=extra_trees, seed=seed)
         members.append(Member(trees, plain, ranked))
@@ -120,12 +117,12 @@ def adapt(
         features = with_terms(features, terms)
         names = list(features.columns)
         rows, weight = _sample(known, [2000] * len(classes), np.random.default_rng(run.seed))
-        boost = (counts + 20.0) ** -0.5
+        favour = (counts + 20.0) ** -0.5
         trees = _boost(
             np.hstack(list(member_planes(features, names, [], rows))),
             known[rows],
-            weight * boost[known[rows]],
-            scores[rows] + np.log(boost),
+            weight * favour[known[rows]],
+            scores[rows] + np.log(favour),
             80,
             **_ADAPTING,
             min_data_in_leaf=int(np.clip(len(rows) // 20, 2, 15)),
@@ -163,8 +160,5 @@ def _sample(codes: Indices, most: Sequence[int], rng: np.random.Generator) -> tu
 
 def _boost(planes: Singles, codes: Indices, weight: Floats, start: Floats, rounds: int, **more: Any) -> Trees:
     """Fit trees that add to the log odds `start`. Weights that favour a class must be in `start` too."""
-    import lightgbm
-
     settings = _BOOSTING | {"num_class": start.shape[1], "feature_pre_filter": False} | more
-    data = lightgbm.Dataset(planes.T, codes, weight=weight / weight.mean(), init_score=start, params=settings)
-    return Trees.from_lightgbm(lightgbm.train(settings, data, rounds))
+    return boost(planes.T, codes, rounds, settings, weights=weight, start=start)

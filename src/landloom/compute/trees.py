@@ -46,7 +46,7 @@ class Trees:
     column
         For each tree, the first of the `width` scores that it adds to.
     link
-        How scores become results: ``softmax``, ``sigmoid``, ``mean`` or ``sum``.
+        How scores become results: ``softmax`` or ``mean``.
     feature_count
         How many features a row has.
     """
@@ -62,22 +62,6 @@ class Trees:
     feature_count: int
 
     @classmethod
-    def from_lightgbm(cls, model: Any) -> Self:
-        """Convert a Booster or a fitted LGBM estimator, with numerical features only."""
-        text = getattr(model, "booster_", model).model_to_string().split("end of trees")[0]
-        header, *blocks = (
-            dict(line.split("=", 1) for line in block.splitlines() if "=" in line)
-            for block in text.split("\nTree=")
-        )
-        links = {"multiclass": "softmax", "binary": "sigmoid", "regression": "sum"}
-        return cls._join(
-            [_lightgbm_nodes(block) for block in blocks],
-            column=np.arange(len(blocks)) % int(header["num_tree_per_iteration"]),
-            link=links[header["objective"].split()[0]],
-            feature_count=int(header["max_feature_idx"]) + 1,
-        )
-
-    @classmethod
     def from_sklearn(cls, model: Any) -> Self:
         """Convert a fitted decision tree, random forest or extra-trees ensemble."""
         trees = [estimator.tree_ for estimator in getattr(model, "estimators_", [model])]
@@ -91,12 +75,31 @@ class Trees:
             )
             for tree in trees
         ]
-        return cls._join(nodes, np.zeros(len(trees)), "mean", int(model.n_features_in_))
+        return cls.of_forest(nodes, int(model.n_features_in_))
+
+    @classmethod
+    def of_forest(cls, trees: Sequence[tuple[Array, ...]], feature_count: int) -> Self:
+        """Join trees whose leaves are averaged. Each is the arrays from `feature` to `values`."""
+        feature, threshold, missing_right, children, values = map(np.concatenate, zip(*trees, strict=True))
+        sizes = [len(tree[0]) for tree in trees]
+        starts = np.cumsum([0, *sizes])
+        children = children + np.repeat(starts[:-1], sizes)[:, None]
+        return cls(
+            starts.astype(np.int32),
+            feature.astype(np.int32),
+            threshold,
+            missing_right,
+            children.astype(np.int32),
+            values,
+            np.zeros(len(trees), np.int32),
+            "mean",
+            feature_count,
+        )
 
     def to_arrays(self, prefix: str = "") -> dict[str, Array]:
         """Give the ensemble as named numeric arrays, for `files.models.save_model`."""
         arrays = {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)}
-        arrays["link"] = np.array([_LINKS.index(self.link)])
+        arrays["link"] = np.array([_LINKS[self.link]])
         return {prefix + name: np.atleast_1d(array) for name, array in arrays.items()}
 
     @classmethod
@@ -104,7 +107,7 @@ class Trees:
         """Rebuild an ensemble from `to_arrays`, and refuse one that is damaged."""
         try:
             parts: dict[str, Any] = {f.name: arrays[prefix + f.name] for f in fields(cls)}
-            parts["link"] = _LINKS[parts["link"].item()]
+            parts["link"] = {code: link for link, code in _LINKS.items()}[parts["link"].item()]
             parts["feature_count"] = int(parts["feature_count"].item())
             trees = cls(**parts)
             sound = trees._is_sound()
@@ -115,7 +118,7 @@ class Trees:
         return trees
 
     def predict(self, rows: ArrayLike) -> Floats:
-        """Give class probabilities, or a regression's one column, for (rows, features)."""
+        """Give class probabilities for (rows, features)."""
         return self.predict_planes(np.asarray(rows).T).T
 
     def predict_planes(self, planes: Array) -> Floats:
@@ -123,10 +126,7 @@ class Trees:
         scores = self.scores(planes)
         if self.link == "mean":
             scores /= len(self.column)
-        elif self.link == "sigmoid":
-            positive = 1 / (1 + np.exp(-scores))
-            scores = np.concatenate([1 - positive, positive])
-        elif self.link == "softmax":
+        else:
             scores -= scores.max(axis=0)
             np.exp(scores, out=scores)
             scores /= scores.sum(axis=0)
@@ -152,30 +152,6 @@ class Trees:
         nodes = np.arange(len(self.feature), dtype=np.int32)
         return np.where(self.feature[:, None] < 0, nodes[:, None], self.children)
 
-    @classmethod
-    def _join(
-        cls,
-        trees: Sequence[tuple[Array, ...]],
-        column: Array,
-        link: str,
-        feature_count: int,
-    ) -> Self:
-        feature, threshold, missing_right, children, values = map(np.concatenate, zip(*trees, strict=True))
-        sizes = [len(tree[0]) for tree in trees]
-        starts = np.cumsum([0, *sizes])
-        children = children + np.repeat(starts[:-1], sizes)[:, None]
-        return cls(
-            starts.astype(np.int32),
-            feature.astype(np.int32),
-            threshold,
-            missing_right,
-            children.astype(np.int32),
-            values,
-            column.astype(np.int32),
-            link,
-            feature_count,
-        )
-
     def _is_sound(self) -> bool:
         """Check every index, because the kernels do not."""
         count, sizes = len(self.feature), np.diff(self.starts)
@@ -198,7 +174,7 @@ class Trees:
         )
 
 
-_LINKS = ("softmax", "sigmoid", "mean", "sum")
+_LINKS = {"softmax": 0, "mean": 2}  # as model files store them
 
 
 def round_down(thresholds: Floats) -> Singles:
@@ -206,30 +182,6 @@ def round_down(thresholds: Floats) -> Singles:
     with np.errstate(over="ignore"):
         nearest = thresholds.astype(np.float32)
     return np.where(nearest > thresholds, np.nextafter(nearest, np.float32(-np.inf)), nearest)
-
-
-def _lightgbm_nodes(tree: dict[str, str]) -> tuple[Array, ...]:
-    """Lay out one tree of LightGBM's text format: its splits, then its leaves."""
-
-    def numbers(key: str, dtype: type = int) -> Array:
-        return np.array(tree[key].split(), dtype)
-
-    kind, threshold = numbers("decision_type"), numbers("threshold", float)
-    leaves = numbers("leaf_value", float)
-    categorical, default_left, missing = kind & 1, kind & 2, kind >> 2
-    if categorical.any() or (missing == 1).any() or tree.get("is_linear") == "1":
-        raise ValueError("categorical features, zero_as_missing and linear trees are not supported")
-    # Where training saw no missing value, LightGBM reads NaN as zero.
-    missing_right = np.where(missing == 2, default_left == 0, threshold < 0)
-    children = np.column_stack([numbers("left_child"), numbers("right_child")])
-    children = np.where(children < 0, len(kind) + ~children, children)
-    return (
-        np.concatenate([numbers("split_feature"), np.full(len(leaves), -1)]),
-        np.concatenate([threshold, np.zeros(len(leaves))]),
-        np.concatenate([missing_right, np.zeros(len(leaves), bool)]),
-        np.concatenate([children, np.zeros((len(leaves), 2), int)]),
-        np.concatenate([np.zeros(len(kind)), leaves])[:, None],
-    )
 
 
 @njit(cache=True, nogil=True)

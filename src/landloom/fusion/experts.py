@@ -11,22 +11,19 @@ from typing import Any, Self
 import numpy as np
 
 from landloom.arrays import Array, Floats, Indices, Singles
+from landloom.compute.boosting import boost
 from landloom.compute.odds import softmax
 from landloom.compute.trees import Trees
 
 LEAST_FOR_TREES = 8  # examples of a class
 ROUNDS = 120
 BOOSTING = {
-    "objective": "multiclass",
     "learning_rate": 0.13,
     "num_leaves": 16,
     "feature_fraction": 0.15,
     "extra_trees": True,
     "max_bin": 31,
-    "force_col_wise": True,
     "deterministic": True,
-    "num_threads": 1,
-    "verbose": -1,
 }
 HIDDEN, STEPS, BATCH = 128, 500, 256
 DROPOUT, DECAY, RATE = 0.3, 2.0, 0.01
@@ -86,8 +83,6 @@ class Experts:
 def _fit_trees(
     rows: Singles, codes: Indices, weights: Floats, sizes: Floats, rng: np.random.Generator
 ) -> Trees:
-    import lightgbm
-
     # Most of a city's parcels are like houses, and a sample of them teaches as much. Large ones are kept.
     counts = np.bincount(codes)
     most = np.clip(len(codes) // 5, 1500, 8000)
@@ -100,8 +95,7 @@ def _fit_trees(
         "lambda_l2": np.clip(len(codes) / 400, 2, 20),
         "seed": int(rng.integers(2**31)),
     }
-    data = lightgbm.Dataset(rows[kept], codes[kept], weight=weights / weights.mean(), params=settings)
-    return Trees.from_lightgbm(lightgbm.train(settings, data, ROUNDS))
+    return boost(rows[kept], codes[kept], ROUNDS, settings, weights=weights)
 
 
 def _forward(layers: list[Singles], rows: Singles) -> tuple[Singles, Any]:

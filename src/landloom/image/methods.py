@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from landloom.arrays import Indices, Singles
+from landloom.compute.boosting import boost
+from landloom.compute.extra_trees import grow_extra_trees
 from landloom.compute.trees import Trees
 from landloom.image.maxlik import Gaussians
 from landloom.image.terms import Term, Vocabulary
@@ -69,10 +71,7 @@ class FeatureSets:
 
 def fit_extra_trees(values: Singles, labels: Indices, seed: int) -> Trees:
     """Fit extremely randomised trees, whose soft boundaries suit a few sites."""
-    from sklearn.ensemble import ExtraTreesClassifier
-
-    model = ExtraTreesClassifier(50, max_leaf_nodes=100, random_state=seed)
-    return Trees.from_sklearn(model.fit(values, labels))
+    return grow_extra_trees(values, labels, seed, count=50, leaves=100)
 
 
 def fit_forest(values: Singles, labels: Indices, seed: int) -> Trees:
@@ -85,12 +84,8 @@ def fit_forest(values: Singles, labels: Indices, seed: int) -> Trees:
 
 def fit_boosted(values: Singles, labels: Indices, seed: int) -> Trees:
     """Fit gradient-boosted trees: small, and with random thresholds, because labels are noisy."""
-    import lightgbm
-
-    classes = int(labels.max()) + 1
     settings = {
-        "objective": "multiclass",
-        "num_class": classes,
+        "num_class": labels.max() + 1,
         "learning_rate": 0.1,
         "num_leaves": 10,
         "min_data_in_leaf": int(np.clip(len(labels) // 50, 2, 20)),
@@ -100,12 +95,9 @@ def fit_boosted(values: Singles, labels: Indices, seed: int) -> Trees:
         "max_bin": 63,
         "lambda_l2": min(5, len(labels) / 200),
         "feature_pre_filter": False,
-        "force_col_wise": True,
-        "num_threads": 1,
         "seed": seed,
-        "verbose": -1,
     }
-    return Trees.from_lightgbm(lightgbm.train(settings, lightgbm.Dataset(values, labels), 100))
+    return boost(values, labels, 100, settings)
 
 
 def fit_tree(values: Singles, labels: Indices, seed: int) -> Trees:
