@@ -88,7 +88,6 @@ def map_land_use(
 
     evidence = [source.evidence() for source in sources.values()]
     table = with_columns(rows, fuse(study, evidence, project.fusion, summary, paper=paper))
-
     if folder is not None:
         from landloom.publish.folder import publish_map
 

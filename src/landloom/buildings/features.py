@@ -42,7 +42,7 @@ def is_wide(name: str) -> bool:
 
 def planes_of(features: pd.DataFrame, names: list[str], rows: Any = slice(None)) -> Singles:
     """Some features of some rows, in the layout that `Trees` takes: (features, rows)."""
-    return np.array([features[name].to_numpy()[rows] for name in names], np.float32)
+    return np.array(features[names].iloc[rows].to_numpy(np.float32).T, order="C")
 
 
 class Ranking:
@@ -51,17 +51,19 @@ class Ranking:
     def __init__(self, features: pd.DataFrame, names: list[str]) -> None:
         # Some surveys draw every shed and some none, so sheds must not move the ranks.
         main = np.flatnonzero(features["area_m2"] > SHED_AREA)
-        self.count = len(main)
-        sample = planes_of(features, names, main[:: len(main) // 50_000 + 1])
-        levels = np.linspace(0, 1, 65)[1:-1]
-        self.steps = [
-            np.quantile(real, levels) if len(real := plane[~np.isnan(plane)]) else real for plane in sample
-        ]
+        self.names, levels = names, np.linspace(0, 1, 65)[1:-1]
+        self.steps = []
+        for plane in np.sort(planes_of(features, names, main[:: len(main) // 50_000 + 1])):
+            real = plane[~np.isnan(plane)]
+            places = np.arange(len(real))
+            self.steps.append(np.interp(levels * places[-1], places, real) if len(real) else real)
 
-    def ranks(self, planes: Singles) -> Singles:
-        """Each value's rank, from 0 to 63."""
-        ranks = [np.searchsorted(steps, plane) for steps, plane in zip(self.steps, planes, strict=True)]
-        return np.where(np.isnan(planes), planes, np.array(ranks, np.float32))
+    def planes(self, features: pd.DataFrame, plain: list[str], rows: Any = slice(None)) -> Singles:
+        """Some rows' `plain` features, and then the ranks of the others, from 0 to 63."""
+        planes = planes_of(features, [*plain, *self.names], rows)
+        for steps, plane in zip(self.steps, planes[len(plain) :], strict=True):
+            np.copyto(plane, np.searchsorted(steps, plane), where=~np.isnan(plane))
+        return planes
 
 
 def _shape(measures: pd.DataFrame) -> Columns:

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from landloom.arrays import Floats, Indices, Singles
-from landloom.buildings.features import is_wide
-from landloom.buildings.model import General, Local, Member, as_terms, member_planes, with_terms
+from landloom.buildings.features import Ranking, is_wide, planes_of
+from landloom.buildings.model import General, Local, Member, as_terms, mean_scores, with_terms
 from landloom.buildings.options import CLASSES
 from landloom.compute.boosting import boost
 from landloom.compute.field import fit_matrix
@@ -63,7 +63,7 @@ def train_general(places: Sequence[Place], seed: int = 0) -> General:
         for place, prior in zip(places, priors, strict=True):
             rows, weight = _sample(place.codes, _MOST_ROWS, rng)
             codes, favour = place.codes[rows], prior**-0.6
-            planes = np.hstack(list(member_planes(place.features, plain, ranked, rows)))
+            planes = Ranking(place.features, ranked).planes(place.features, plain, rows)
             start = np.tile(np.log(prior * favour), (len(rows), 1))
             parts.append((planes.T, codes, weight / weight.sum() * favour[codes], start))
         table, codes, weight, start = map(np.concatenate, zip(*parts, strict=True))
@@ -119,7 +119,7 @@ def adapt(
         rows, weight = _sample(known, [2000] * len(classes), np.random.default_rng(run.seed))
         favour = (counts + 20.0) ** -0.5
         trees = _boost(
-            np.hstack(list(member_planes(features, names, [], rows))),
+            planes_of(features, names, rows),
             known[rows],
             weight * favour[known[rows]],
             scores[rows] + np.log(favour),
@@ -130,7 +130,7 @@ def adapt(
             seed=run.seed,
         )
         member = Member(trees, names, [])
-        scores += member.scores(features, run)
+        scores += mean_scores([member], features, run)
 
     if standard:
         # Known labels cover a few districts, so the general model keeps part of its say.

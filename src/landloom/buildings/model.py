@@ -1,6 +1,5 @@
 """The learned model: the shipped classifier, and what known labels add to it."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -9,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from landloom.arrays import Floats, Singles
-from landloom.buildings.features import Ranking, planes_of
+from landloom.arrays import Floats
+from landloom.buildings.features import SHED_AREA, Ranking
 from landloom.buildings.options import CLASSES
 from landloom.compute.field import relax
 from landloom.compute.trees import Trees
@@ -38,25 +37,17 @@ class Member:
     features: list[str]
     ranked: list[str]
 
-    def scores(self, features: pd.DataFrame, run: Run) -> Floats:
-        """What the trees add to each footprint's log odds."""
-        batches = member_planes(features, self.features, self.ranked)
-        total = len(features) // PATCH_SIZE + 1
-        task = partial(Trees.scores, self.trees)
-        return np.hstack(list(run_tasks(task, batches, run, label="Classifying", total=total))).T
+
+def mean_scores(members: list[Member], features: pd.DataFrame, run: Run) -> Floats:
+    """What the members' trees add to each footprint's log odds, on average."""
+    task = partial(_score_batch, [(member, Ranking(features, member.ranked)) for member in members])
+    batches = [features[start : start + PATCH_SIZE] for start in range(0, len(features), PATCH_SIZE)]
+    return np.hstack(list(run_tasks(task, batches, run, label="Classifying"))).T
 
 
-def member_planes(
-    features: pd.DataFrame, plain: list[str], ranked: list[str], rows: Any = None
-) -> Iterator[Singles]:
-    """Yield a member's input in batches, for all footprints or for `rows`."""
-    rows = np.arange(len(features)) if rows is None else rows
-    ranking = Ranking(features, ranked)
-    for batch in np.array_split(rows, len(rows) // PATCH_SIZE + 1):
-        planes = planes_of(features, [*plain, *ranked], batch)
-        if ranked:
-            planes[len(plain) :] = ranking.ranks(planes[len(plain) :])
-        yield planes
+def _score_batch(members: list[tuple[Member, Ranking]], batch: pd.DataFrame) -> Floats:
+    scores = [member.trees.scores(ranking.planes(batch, member.features)) for member, ranking in members]
+    return np.asarray(np.mean(scores, axis=0))
 
 
 @dataclass(frozen=True)
@@ -70,9 +61,9 @@ class General:
 
     def opinions(self, features: pd.DataFrame, run: Run) -> Floats:
         """The members' mean log odds against the usual shares, shape (footprints, classes)."""
-        rankable = Ranking(features, []).count >= _FEWEST_TO_RANK
+        rankable = (features["area_m2"] > SHED_AREA).sum() >= _FEWEST_TO_RANK
         members = [member for member in self.members if rankable or not member.ranked]
-        return np.asarray(np.mean([member.scores(features, run) for member in members], axis=0))
+        return mean_scores(members, features, run)
 
     def scores(self, opinions: Floats, links: Any) -> Floats:
         """Log odds, after neighbours have had their say through `links`."""
@@ -95,7 +86,7 @@ class Local:
         terms = as_terms(general)
         scores = terms @ self.matrix
         if self.member is not None:
-            scores += self.member.scores(with_terms(features, terms), run)
+            scores += mean_scores([self.member], with_terms(features, terms), run)
         return scores
 
 

@@ -4,7 +4,7 @@ import io
 import pickle
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -107,3 +107,23 @@ class _Packer(pickle.Pickler):
         if objects and shapely.is_valid_input(value).all():
             return shapely.from_wkb, (shapely.to_wkb(value).tolist(),)
         return NotImplemented
+
+
+@contextmanager
+def meanwhile(run: Run) -> Iterator[Callable[..., "Future[Any]"]]:
+    """Give a function that starts a call on a second thread, if the run has one, and returns its future.
+
+    The block ends when the calls have, and raises the first of their errors.
+    """
+    started: list[Future[Any]] = []
+
+    def start(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> "Future[Any]":
+        started.append(pool.submit(function, *arguments, **keywords))
+        if run.threads == 1:
+            started[-1].result()
+        return started[-1]
+
+    with ThreadPoolExecutor(1) as pool:
+        yield start
+    for future in started:
+        future.result()

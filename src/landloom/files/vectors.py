@@ -22,6 +22,7 @@ MAX_ROWS = 20_000_000
 PARQUET_SUFFIXES = (".parquet", ".geoparquet")
 # Not shapefiles, which cut column names to ten letters.
 OUTPUT_SUFFIXES = (".gpkg", ".geojson", ".fgb", *PARQUET_SUFFIXES, ".csv", ".tsv")
+_SIMPLE_TYPES = {"OFTString", "OFTInteger", "OFTInteger64", "OFTReal", "OFSTNone"}
 
 
 def read_rows(source: Any, *, layer: str | None = None) -> Any:
@@ -73,9 +74,15 @@ def _read_layer(path: Any, layer: str | None) -> Any:
     layer = layer or next(iter(names), None)
     info = pyogrio.read_info(path, layer=layer)
     _check_size(info["features"], path)
+    # Arrow is three times as fast, but gives dates, lists and flags in other forms.
+    simple = info["driver"] == "GPKG" and {*info["ogr_types"], *info["ogr_subtypes"]} <= _SIMPLE_TYPES
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # GDAL's remarks on rings and measures, which are repaired later
-        rows = pyogrio.read_dataframe(path, layer=layer, on_invalid="fix")
+        rows = pyogrio.read_dataframe(path, layer=layer, on_invalid="fix", use_arrow=simple)
+    if simple and len(rows) != info["features"]:  # Arrow stops at damage without a word
+        raise InputError(
+            f"{name_of(path)} is damaged: {len(rows):,} of its {info['features']:,} rows can be read."
+        )
     # Whole numbers with gaps arrive as floats, and would be written back as such.
     declared = zip(info["fields"], info["dtypes"], strict=True)
     gapped = {name: kind for name, kind in declared if name in rows and rows[name].dtype.kind == "f"}
@@ -174,9 +181,16 @@ def write_layer(rows: Any, path: Path, layer: str, metadata: dict[str, str] | No
     if isinstance(rows, gpd.GeoDataFrame):
         others = [name for name in rows.select_dtypes("geometry") if name != rows.geometry.name]
         rows = rows.assign(**{name: rows[name].to_wkt() for name in others})
+    simple = all(kind.kind in "bif" or kind.name in ("str", "geometry") for kind in rows.dtypes)
     try:
         pyogrio.write_dataframe(
-            rows, path, layer=layer, layer_metadata=metadata, layer_options=options, promote_to_multi=False
+            rows,
+            path,
+            layer=layer,
+            layer_metadata=metadata,
+            layer_options=options,
+            promote_to_multi=False,
+            use_arrow=simple and path.suffix.lower() == ".gpkg",
         )
     except (DataSourceError, DataLayerError) as error:
         raise LandloomError(f"Cannot write {path.name}: {str(error)[-200:]}") from error

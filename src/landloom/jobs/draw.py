@@ -75,7 +75,7 @@ def draw_map(
     if sheets := [kind for kind in SHEETS if kind in kinds]:
         from landloom.publish.sheet import render_sheet
 
-        files = render_sheet(content, sheets, options, summary)
+        files = render_sheet(content, sheets, options, summary, run)
     if "html" in kinds:
         files["html"] = _page(content, table, options)
     for path, kind in zip(paths, kinds, strict=True):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from landloom.compute.workers import meanwhile
 from landloom.evidence import Evidence
 from landloom.files.output import atomic_folder
 from landloom.files.tables import find_column
@@ -55,15 +56,16 @@ def publish_map(
         id=find_column(regions, id_column) if id_column else None,
     )
     content = rows_content(regions, caption).with_streets(streets).with_footprints(footprints)
-    sheets = render_sheet(content, ("pdf", "png"), options, summary)
-    page = Page(content)
-    page.add_labels(regions)
-    page.add_evidence(evidence)
     layers = {STREETS_LAYER: content.streets.rows} if content.streets else {}
-    with atomic_folder(folder) as draft:
-        write_geopackage(regions, draft / "landuse.gpkg", caption, layers=layers)
+    page, run = Page(content), run or Run()
+    with atomic_folder(folder) as draft, meanwhile(run) as start:
+        start(write_geopackage, regions, draft / "landuse.gpkg", caption, layers=layers)
+        start(page.add_labels, regions)
+        start(page.add_evidence, evidence)
+        html = start(page.render, thumbnails=options.thumbnails, run=run)
+        sheets = render_sheet(content, ("png", "pdf"), options, summary, run)
         (draft / "map.pdf").write_bytes(sheets["pdf"])
         (draft / "map.png").write_bytes(sheets["png"])
-        (draft / "map.html").write_bytes(page.render(thumbnails=options.thumbnails, run=run))
         (draft / "report.html").write_bytes(render_report(content, sheets["png"], summary, regions, evidence))
+        (draft / "map.html").write_bytes(html.result())
     return [Path(folder, name) for name in MAP_FILES]

@@ -10,7 +10,7 @@ from landloom.publish import wording
 from landloom.publish.content import Content, rows_content
 from landloom.publish.options import SheetOptions
 from landloom.publish.pen import GREY, Pen
-from landloom.publish.sheet import encode, house_style, render_sheet
+from landloom.publish.sheet import as_png, house_style, paint, render_sheet
 from landloom.publish.styled import caption_of
 from landloom.summary import Summary
 
@@ -32,7 +32,7 @@ def preview_rows(table: Any, legend: Legend, summary: Summary) -> bytes:
             pen.text(132, y + 3, pen.wrap(title, 9, 125, 1)[0], 9, ha="right")
             pen.box((140, y, end, y + 13), colour, GREY, 0.3)
             pen.text(end + 4, y + 3, f"{count:,}", 9, color=GREY)
-        return encode(pen, "png", DPI, legend.title)
+        return as_png(paint(pen, DPI))
 
 
 def preview_raster(path: Path, legend: Legend, summary: Summary) -> bytes:

@@ -3,6 +3,7 @@
 import io
 import math
 import warnings
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ import matplotlib as mpl
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image
 
+from landloom.compute.workers import meanwhile
 from landloom.crs import Bounds
 from landloom.errors import listed
 from landloom.publish import furniture
@@ -20,6 +22,7 @@ from landloom.publish.content import Content
 from landloom.publish.options import SheetOptions
 from landloom.publish.pen import GREY, Pen
 from landloom.publish.picture import Window, draw_picture
+from landloom.settings import Run
 from landloom.summary import Summary
 
 PAPERS = {"a4": (595.28, 841.89), "a3": (841.89, 1190.55), "letter": (612, 792), "tabloid": (792, 1224)}
@@ -68,12 +71,17 @@ class Layout:
 
 
 def render_sheet(
-    content: Content, formats: Sequence[str], options: SheetOptions, summary: Summary
+    content: Content, formats: Sequence[str], options: SheetOptions, summary: Summary, run: Run | None = None
 ) -> dict[str, bytes]:
     """Lay the sheet out once, and give its bytes in each of `formats`: pdf, png or svg."""
-    with house_style():
+    with house_style(), meanwhile(run or Run()) as start:
         pen = _draw(content, options.paper)
-        files = {kind: encode(pen, kind, options.dpi, content.title) for kind in formats}
+        png = start(as_png, paint(pen, options.dpi)) if "png" in formats else None
+        files = {
+            kind: _as_vectors(pen, kind, options.dpi, content.title) for kind in formats if kind != "png"
+        }
+    if png:
+        files["png"] = png.result()
     if pen.unprintable:
         summary.note(
             f"No installed font has {listed(sorted(pen.unprintable), 5)}, so the sheet shows boxes for them. "
@@ -91,17 +99,27 @@ def house_style() -> Iterator[None]:
         yield
 
 
-def encode(pen: Pen, kind: str, dpi: int, title: str) -> bytes:
-    """The bytes of a drawing."""
+def paint(pen: Pen, dpi: int) -> Image.Image:
+    """A drawing as pixels."""
+    pen.figure.set_dpi(dpi)
+    canvas: Any = FigureCanvasAgg(pen.figure)
+    canvas.draw()
+    image = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba()).convert("RGB")
+    image.info["dpi"] = dpi, dpi
+    pen.figure.set_dpi(72)
+    return image
+
+
+def as_png(image: Image.Image) -> bytes:
+    """Compress a painted drawing. Flat colours pack best as runs."""
     file = io.BytesIO()
-    if kind == "png":
-        pen.figure.set_dpi(dpi)
-        canvas: Any = FigureCanvasAgg(pen.figure)
-        canvas.draw()
-        image = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba())
-        image.convert("RGB").save(file, "png", dpi=(dpi, dpi), compress_level=3)
-    else:
-        pen.figure.savefig(file, format=kind, dpi=dpi, metadata={"Title": title, "Creator": "landloom"})
+    image.save(file, "png", dpi=image.info["dpi"], compress_type=zlib.Z_RLE)
+    return file.getvalue()
+
+
+def _as_vectors(pen: Pen, kind: str, dpi: int, title: str) -> bytes:
+    file = io.BytesIO()
+    pen.figure.savefig(file, format=kind, dpi=dpi, metadata={"Title": title, "Creator": "landloom"})
     return file.getvalue()
 
 
