@@ -10,6 +10,7 @@ from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 import rasterio
 from affine import Affine
 from harness import DATA, header, landloom, measure, python, row
@@ -17,9 +18,10 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 from landloom import assess, sample
-from landloom.accuracy.estimates import expand
+from landloom.accuracy.estimates import estimate, expand
 from landloom.accuracy.options import SampleOptions
 from landloom.accuracy.sampling import plan_regions
+from landloom.accuracy.scores import confusion_matrix
 
 SAMPLES, SIZE = 1000, 500
 BY_HAND = """
@@ -45,6 +47,12 @@ def cambridge():
     }
 
 
+def expansion(plan, drawn, amounts):
+    used, stratum = np.unique(plan.stratum[drawn], return_inverse=True)
+    chance = plan.chance[drawn]
+    return expand(stratum, amounts[drawn] / chance, np.bincount(plan.stratum, amounts)[used], chance)
+
+
 def coverage():
     parcels, maps = cambridge()
     area = parcels.geometry.make_valid().area.to_numpy()
@@ -60,9 +68,7 @@ def coverage():
         results = []
         for seed in range(SAMPLES):
             drawn = plan.draw(np.random.default_rng(seed))
-            used, stratum = np.unique(plan.stratum[drawn], return_inverse=True)
-            chance = plan.chance[drawn]
-            design = expand(stratum, area[drawn] / chance, np.bincount(plan.stratum, area)[used], chance)
+            design = expansion(plan, drawn, area)
             results.append([design.share(target[drawn]) for target in targets])
         shares, margins = np.transpose(results)
 
@@ -73,6 +79,29 @@ def coverage():
             [whole.area_weighted_accuracy, whole.area_weighted_accuracy_ci95], results[0][0], atol=1e-3
         )
         row(name, truths[0], margins[0].mean(), *(np.abs(shares.T - truths) <= margins.T).mean(axis=0))
+
+
+def by_class():
+    """How often the intervals of precision and recall cover the truth, over all classes and in the worst."""
+    parcels, maps = cambridge()
+    area, truth = parcels.geometry.make_valid().area.to_numpy(), parcels.land_use.to_numpy(str)
+    keys = ("precision", "recall", "area_precision", "area_recall")
+    header("map", *(f"{key}: mean, worst class" for key in keys))
+    for name, labels in maps.items():
+        counted, measured = (confusion_matrix(labels, truth, weights=weights) for weights in (None, area))
+        truths = np.array([counted.precision, counted.recall, measured.precision, measured.recall]).T
+        plan = plan_regions(np.unique(labels, return_inverse=True)[1], area, SIZE, SampleOptions().per_class)
+        covered = np.full((SAMPLES, *truths.shape), np.nan)
+        for seed in range(SAMPLES):
+            drawn = plan.draw(np.random.default_rng(seed))
+            designs = (expansion(plan, drawn, amounts) for amounts in (np.ones(len(area)), area))
+            for found, entry in estimate(labels[drawn], truth[drawn], *designs)["classes"].items():
+                code = counted.classes.index(found)
+                for k, key in enumerate(keys):
+                    if entry[key] is not None:
+                        covered[seed, code, k] = abs(entry[key] - truths[code, k]) <= entry[f"{key}_ci95"]
+        shares = pd.DataFrame(np.ma.masked_invalid(covered).mean(axis=0))
+        row(name, *(f"{column.mean():.2f}, {column.min():.2f}" for _, column in shares.items()))
 
 
 def class_rasters(folder, side):
@@ -123,6 +152,7 @@ def speed(folder):
 if __name__ == "__main__":
     if "speed" not in sys.argv:
         coverage()
+        by_class()
     if "coverage" not in sys.argv:
         with tempfile.TemporaryDirectory() as scratch:
             speed(Path(scratch))

@@ -35,9 +35,16 @@ __all__ = ["InputError", "LandloomError", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        from importlib.metadata import version
+
+        return version("landloom")
     if name not in _HOMES:
         raise AttributeError(f"module 'landloom' has no attribute {name!r}")
-    return getattr(import_module(f"landloom.{_HOMES[name]}"), name)
+    from landloom.public import few_collections
+
+    with few_collections():
+        return getattr(import_module(f"landloom.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, model_validator
+from pydantic import BeforeValidator, model_validator
 
 from landloom.errors import InputError, listed
 from landloom.settings import Settings
@@ -19,10 +19,18 @@ if TYPE_CHECKING:
 
 SHIPPED = Path(__file__).parent / "legends"
 MAX_CLASSES = 250  # a class raster is uint8, with 255 for nodata
+MAX_TOML_BYTES = 10_000_000
+# What word processors and Windows put into a file.
+_TOML_HINTS = {
+    "\u201c\u201d\u2018": "Use straight quotation marks, not curly ones.",
+    "\xa0": "Replace its no-break spaces with plain ones.",
+    "\\": "Write paths with / or in 'single quotes'.",
+}
 # Every pair stays apart under simulated protan, deutan and tritan vision. A class whose name has a word
 # that starts with one of a colour's stems gets that colour, as planners expect.
+BLUE, WATER = "#5c9ad8", "#a1e1fe"
 PALETTE = {
-    "#5c9ad8": "public instit civic educ",
+    BLUE: "public instit civic educ",
     "#ffe581": "resid hous dwell",
     "#d85947": "commerc retail business develop urban built construct",
     "#adcda3": "recrea park open grass herb green",
@@ -31,8 +39,8 @@ PALETTE = {
     "#cea651": "farm agri crop",
     "#a4a0a6": "transport road rail utilit",
     "#105634": "forest wood tree",
-    "#a1e1fe": "water",
-    "#8c696f": "vacant bare barren unused sediment sand",
+    WATER: "water",
+    "#8c696f": "vacant bare barren unused sediment sand clear",
     "#1a1a19": "",
 }
 
@@ -45,14 +53,17 @@ def label_key(label: str) -> str:
 def read_toml(path: Path) -> dict[str, Any]:
     """Parse a TOML file that a user wrote."""
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        if path.stat().st_size > MAX_TOML_BYTES:
+            raise InputError(f"{path} is over the limit of 10 MB for a legend or a project.")
+        text = path.read_text(encoding="utf-8-sig")
+        return tomllib.loads(text)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        hint = " Write paths with / or in 'single quotes'." if "\\" in path.read_text("utf-8") else ""
-        raise InputError(f"{path} is not valid TOML: {error}.{hint}") from None
+        hint = next((hint for marks, hint in _TOML_HINTS.items() if set(marks) & set(text)), "")
+        raise InputError(f"{path} is not valid TOML: {error}. {hint}".strip()) from None
 
 
 def _hex_colour(value: Any) -> str:
@@ -70,8 +81,6 @@ Words = Annotated[
 
 class LandClass(Settings):
     """One class of a legend."""
-
-    model_config = ConfigDict(coerce_numbers_to_str=True)
 
     title: str = ""
     """The name as the map shows it."""
@@ -112,6 +121,9 @@ class Legend(Settings):
             title = entry.title or words[0].upper() + words[1:]
             self.classes[name] = entry.model_copy(update={"title": title, "colour": colours[name]})
         return self
+
+    def __repr__(self) -> str:
+        return f"<Legend {self.title!r}: {listed(self.classes, 30)}>"
 
     @property
     def names(self) -> list[str]:
@@ -180,6 +192,8 @@ def _with_colours(given: dict[str, str]) -> dict[str, str]:
         )
         if colour := next(usual, ""):
             colours[name] = spare.pop(spare.index(colour))
+    if WATER in colours.values():  # beside water, any other blue reads as water too
+        spare.sort(key=lambda colour: colour == BLUE)
     return {name: colour or spare.pop(0) for name, colour in colours.items()}
 
 

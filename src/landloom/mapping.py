@@ -17,10 +17,12 @@ from landloom.evidence import with_columns
 from landloom.files import osm
 from landloom.files.output import atomic_folder, claim_outputs
 from landloom.fusion.fuse import check_fusion, fuse
+from landloom.fusion.options import FusionOptions, RegionOptions
 from landloom.fusion.study import read_regions
 from landloom.plan import Kind, extract_of, gather_project, make_study, open_sources, with_implied
-from landloom.project import is_project
-from landloom.publish.options import MAP_FILES
+from landloom.project import General, is_project
+from landloom.public import job
+from landloom.publish.options import MAP_FILES, PublishOptions
 from landloom.rerun import PROJECT_FILE, record_project
 from landloom.results import LabelledRows
 from landloom.settings import Run
@@ -35,10 +37,16 @@ SOURCES = {
 }
 
 
+@job(General, RegionOptions, FusionOptions, PublishOptions, Run)
 def map_land_use(
     regions: Any,
     output: str | Path | None = None,
     *,
+    photos: Any = None,
+    buildings: Any = None,
+    image: Any = None,
+    aerial: Any = None,
+    context: Any = None,
     set: Iterable[str] | Mapping[str, Any] = (),
     **settings: Any,
 ) -> LabelledRows:
@@ -57,8 +65,6 @@ def map_land_use(
         A source's data, or a dict of its options with the data as ``path``.
     context
         A further layer, a list of them, or a dict of them by name. Each may be a dict of options.
-    legend, known, id, method, **settings
-        The command's other flags, such as ``folds``, ``save_model``, ``title`` and ``overwrite``.
 
     Returns
     -------
@@ -73,14 +79,21 @@ def map_land_use(
     ['industrial', nan]
     """
     running = {key: settings.pop(key) for key in Run.model_fields.keys() & settings.keys() - {"seed"}}
-    asked = gather_project(regions, settings, set, SOURCES)
+    settings |= {
+        "photos": photos,
+        "buildings": buildings,
+        "image": image,
+        "aerial": aerial,
+        "context": context,
+    }
+    summary = Summary()
+    asked = gather_project(regions, settings, set, SOURCES, summary)
     project, run = with_implied(asked, SOURCES), Run.parse(running | {"seed": asked.general.seed})
     paper = project.general.method == "paper"
     folder = Path(output) if output else Path(regions).parent / "map" if is_project(regions) else None
     files = [] if folder is None else [folder / name for name in (*MAP_FILES, PROJECT_FILE)]
     outputs = claim_outputs(run, files, *project.tables().values())
 
-    summary = Summary()
     rows, shapes = read_regions(project.regions, summary)
     study = make_study(project, rows, shapes, run, SOURCES, summary)
     sources = open_sources(project, study, rows, SOURCES)

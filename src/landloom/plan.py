@@ -16,7 +16,7 @@ from landloom.files.labels import clean_labels, read_known
 from landloom.files.tables import find_column, require_column
 from landloom.fusion.options import FusionOptions, RegionOptions
 from landloom.fusion.study import are_corrections, folds_for, study_legend
-from landloom.legend import choose_legend
+from landloom.legend import MAX_CLASSES, choose_legend
 from landloom.project import (
     General,
     Project,
@@ -54,7 +54,9 @@ class Kind(NamedTuple):
 Kinds = Mapping[str, Kind]
 
 
-def gather_project(regions: Any, keywords: Mapping[str, Any], changes: Any, kinds: Kinds) -> Project:
+def gather_project(
+    regions: Any, keywords: Mapping[str, Any], changes: Any, kinds: Kinds, summary: Summary
+) -> Project:
     """Lay the keywords over the project file, if there is one, and `--set` over both."""
     classes = {name: kind.options for name, kind in kinds.items()}
     given = {key: value for key, value in keywords.items() if value is not None}
@@ -80,6 +82,9 @@ def gather_project(regions: Any, keywords: Mapping[str, Any], changes: Any, kind
     base = read_project(regions, classes) if is_project(regions) else to_tables({"regions": regions}, classes)
     tables = override(merge(merge(base, flags), to_tables(given, classes)), changes, classes)
     project = check_project(tables, classes)
+    before, known = base[""].get("known"), project.general.known
+    if before is not None and known is not None and str(known) != str(before) and not are_corrections(known):
+        summary.note(f"The known labels that were given take the place of the project's own ({before}).")
     return project if crs is None else project.with_defaults(crs=crs)
 
 
@@ -141,6 +146,11 @@ def make_study(project: Project, rows: Any, shapes: Any, run: Run, kinds: Kinds,
         asked = read_model(project.fusion.model)[1]
     from_tags = _known_from_tags(project, rows)
     known = read_known(rows, None if from_tags else general.known, id=general.id, summary=summary)
+    if known.nunique() > MAX_CLASSES:
+        raise InputError(
+            f"The known labels ({name_of(general.known, 'in memory')}) have {known.nunique():,} classes, "
+            f"over the limit of {MAX_CLASSES}. Check --known."
+        )
     legend = study_legend(asked, known, _classes(project, known, kinds) if asked is None else [], summary)
     known = clean_labels(known, legend.names)
     if from_tags:

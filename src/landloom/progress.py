@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from importlib.util import find_spec
 
 PATIENCE_S = 1.0  # shorter work shows no bar, and does not pay for importing one
 
@@ -33,7 +34,7 @@ def _bar(label: str, total: float | None) -> Iterator[Callable[[float], None]]:
     from rich.progress import Progress
 
     console = Console(stderr=True)
-    watched = console.is_terminal or console.is_jupyter
+    watched = bool(find_spec("ipywidgets")) if console.is_jupyter else console.is_terminal
     with Progress(console=console, transient=True, disable=not watched, refresh_per_second=4) as bar:
         task = bar.add_task(escape(label), total=total)
         yield lambda done: bar.update(task, completed=done)

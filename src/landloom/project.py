@@ -22,7 +22,7 @@ from landloom.files.output import atomic
 from landloom.fusion.options import FusionOptions, RegionOptions
 from landloom.legend import read_toml
 from landloom.publish.options import PublishOptions
-from landloom.settings import Settings, SourceOptions, name_of
+from landloom.settings import Settings, SourceOptions, as_path, is_url, name_of
 
 VERSION = 1
 Tables = dict[str, dict[str, Any]]
@@ -84,8 +84,8 @@ def read_project(path: str | Path, kinds: Mapping[str, str]) -> Tables:
     """Read a project file, with its paths resolved. `kinds` names each source's options class."""
     path = Path(path)
     document = read_toml(path)
-    if document.get("version", VERSION) != VERSION:
-        raise InputError(f"{path} has version {document['version']!r}; this landloom reads {VERSION}.")
+    if str(version := document.pop("version", VERSION)) != str(VERSION):
+        raise InputError(f"{path} has version {version!r}; this landloom reads {VERSION}.")
     tables = {}
     for name, values in to_tables(document, kinds).items():
         options = _parse(name, values, kinds, path.parent, str(path))
@@ -146,6 +146,12 @@ def override(tables: Tables, changes: Iterable[str] | Mapping[str, Any], kinds: 
         keys = [keys[0].replace("-", "_"), *keys[1:]] if keys and head != "context" else keys
         names = [head]
         if head == "context" and keys and keys[0] not in ContextOptions.model_fields:
+            if (
+                len(keys) == 1
+                and isinstance(value, str)
+                and not (Path(value).suffix or Path(value).exists() or is_url(value))
+            ):
+                raise InputError(f"{dotted}: a context layer has {listed(ContextOptions.model_fields)}.")
             names = [f"context.{keys.pop(0)}"]
         elif head == "context":
             names = [name for name in tables if name.startswith("context.")] or ["context.layer"]
@@ -197,6 +203,9 @@ def _parse(
 ) -> Any:
     kind: type[Settings] = _FIXED.get(name) or resolve_name(kinds[name.partition(".")[0]])
     if kind is General:
+        for key in ("legend", "known"):
+            if isinstance(values.get(key), int | float | list):
+                raise InputError(f"{key} = {values[key]!r}: give one name or file, in quotation marks.")
         values = values | {key: _name_or_path(values[key], folder) for key in {"legend", "known"} & {*values}}
     return kind.parse(values, where=" ".join(filter(None, [file, name and f"[{name}]"])), folder=folder)
 
@@ -205,8 +214,9 @@ def _name_or_path(value: Any, folder: Path | None) -> Any:
     """A column or a shipped legend keeps its name, and a file becomes a path."""
     if not isinstance(value, str) or not Path(value).suffix:
         return value
-    path = Path(folder or "", Path(value.replace("\\", "/")).expanduser())
-    return path if path.exists() else value
+    path = as_path(value, folder or Path())
+    # A column may have a dot in its name, but hardly one of these endings.
+    return path if path.exists() or path.suffix.lower() in (".csv", ".gpkg", ".toml", ".xlsx") else value
 
 
 def write_project(path: str | Path, document: Mapping[str, Any]) -> None:

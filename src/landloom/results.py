@@ -1,9 +1,11 @@
-"""What the public functions return. Both kinds show as a map in a notebook."""
+"""What the public functions return. A map shows in a notebook, with its notes under it."""
 
 from __future__ import annotations
 
+from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass
+from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,8 +16,27 @@ if TYPE_CHECKING:
     from landloom.summary import Summary
 
 
+def remarks_html(summary: Summary) -> str:
+    """What the command would print on stderr, for a notebook."""
+    return "".join(f"<p>{escape(remark)}</p>" for remark in summary.remarks())
+
+
+class Shown:
+    """A result that has a picture."""
+
+    summary: Summary
+
+    def _repr_png_(self) -> bytes:
+        raise NotImplementedError
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        png, remarks = b64encode(self._repr_png_()).decode(), remarks_html(self.summary)
+        page = {"text/html": f'<img alt="The map" src="data:image/png;base64,{png}">{remarks}'}
+        return {"image/png": png} | (page if remarks else {})
+
+
 @dataclass(frozen=True, repr=False, eq=False)
-class LabelledRows:
+class LabelledRows(Shown):
     """Labelled photos, buildings or regions.
 
     Attributes
@@ -47,7 +68,7 @@ class LabelledRows:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class ClassRaster:
+class ClassRaster(Shown):
     """A classified image, on disk because it may be larger than memory.
 
     Attributes

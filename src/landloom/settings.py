@@ -1,6 +1,7 @@
 """Options, declared once for the command line, Python and project files."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar
@@ -33,9 +34,15 @@ def name_of(source: object, role: str = "the input") -> str:
 def _resolve(value: Any, info: ValidationInfo) -> Any:
     if is_url(value) or not isinstance(value, str | os.PathLike):
         return value
-    folder = (info.context or {}).get("folder")
+    return as_path(value, (info.context or {}).get("folder"))
+
+
+def as_path(value: "str | os.PathLike[str]", folder: Path | None) -> Path:
+    """A path as it was typed, or as a project file in `folder` names it."""
     if folder is None:
         return Path(value).expanduser()
+    if re.search(r"[\x00-\x1f]", str(value)):  # TOML reads the \n of "data\new" as a new line
+        raise InputError(f"{value!r} is no path. Write paths with / or in 'single quotes'.")
     return Path(folder, Path(str(value).replace("\\", "/")).expanduser())
 
 
@@ -74,7 +81,13 @@ def from_pairs(pairs: tuple[str, ...]) -> dict[str, str]:
 class Settings(BaseModel):
     """Frozen options, whose attribute docstrings are the command's help."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, arbitrary_types_allowed=True)
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        defer_build=True,
+        arbitrary_types_allowed=True,
+        coerce_numbers_to_str=True,
+    )
 
     @classmethod
     def parse(cls, values: Mapping[str, Any], *, where: str = "", folder: Path | None = None) -> Self:

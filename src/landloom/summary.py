@@ -8,7 +8,7 @@ from typing import Any
 from landloom.errors import listed
 
 
-@dataclass
+@dataclass(repr=False)
 class Summary:
     """A record that readers and methods add to as they go.
 
@@ -41,6 +41,15 @@ class Summary:
         """Add a credit line, once."""
         if text not in self.credits:
             self.credits.append(text)
+
+    def remarks(self) -> list[str]:
+        """What needs attention, a line each: what was skipped, then the notes."""
+        skipped = (f"Skipped {len(items):,} {why}: {listed(items, 3)}" for why, items in self.skipped.items())
+        return [*skipped, *self.notes]
+
+    def __repr__(self) -> str:
+        figures = (f"{name}: {words}" for name, words in worded_figures(self.figures))
+        return "\n".join(filter(None, [self.method, *figures, *self.remarks()]))
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON values, with the figures at the top level."""

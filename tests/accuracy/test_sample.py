@@ -2,6 +2,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -157,3 +158,18 @@ def test_photos_are_sampled_by_count():
 def test_a_damaged_design_is_refused(town, change, options, message):
     with pytest.raises(InputError, match=message):
         assess(town, change(labelled(town, size=50)), **options)
+
+
+def test_recall_allows_for_misses_among_small_regions_that_were_not_drawn():
+    sizes = np.r_[np.full(40, 100.0), np.full(1960, 10.0)]
+    truth = np.where((np.arange(2000) < 40) | (np.arange(2000) % 100 == 99), "works", "homes")
+    shapes = shapely.box(200.0 * np.arange(2000), 0, 200.0 * np.arange(2000) + sizes, sizes)
+    rows = gpd.GeoDataFrame(
+        {"label": np.where(sizes > 10, "works", "homes"), "truth": truth}, geometry=shapes, crs=3857
+    )
+    found = [
+        assess(rows, sample(rows, size=80, seed=seed), column="truth")["classes"]["works"]
+        for seed in range(8)
+    ]
+    assert any(entry["recall"] == 1 for entry in found)
+    assert all(abs(entry["recall"] - 40 / 60) < entry["recall_ci95"] for entry in found)

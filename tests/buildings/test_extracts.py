@@ -110,3 +110,23 @@ def test_a_large_block_is_split_by_land_use_then_between_buildings(extract, laye
     assert (abs(blocks.area - 15_000) < 200).any()
     footprints = layer([shape for shape, _ in halls]).to_crs(blocks.crs)
     assert len(footprints.sjoin(blocks, predicate="within")) == len(halls)
+
+
+def test_streets_that_stop_short_of_the_edge_still_divide_the_land_along_it(extract):
+    corners = [(box(x, y, x + 9, y + 9), {"building": "yes"}) for x in (-60, 250) for y in (-60, 250)]
+    stubs = [
+        (LineString(ends), STREET) for i in (0, 200) for ends in ([(i, -50), (i, 250)], [(-50, i), (250, i)])
+    ]
+    blocks = make_blocks(extract(stubs + corners))
+    assert len(blocks) == 9
+    assert (blocks.area / blocks.convex_hull.area).min() > 0.99
+
+
+def test_the_verges_between_land_uses_are_shared_out_among_them(extract):
+    frame = LineString(box(0, 0, 600, 600).exterior.coords)
+    fields = [box(x + 7, y + 7, x + 193, y + 193) for x in (0, 200, 400) for y in (0, 200, 400)]
+    blocks = make_blocks(
+        extract([(frame, STREET), *((field, {"landuse": "farmland"}) for field in fields), *HOMES])
+    )
+    assert blocks.area.sum() == pytest.approx(blocks.union_all().area)
+    assert (blocks.area / blocks.convex_hull.area).min() > 0.7

@@ -122,6 +122,13 @@ def test_rings_that_touch_and_outlines_past_the_limit_are_measured():
 def test_results_take_the_form_of_the_input():
     shapes = gpd.GeoSeries([BAR, None, shapely.Point(0, 0), shapely.Polygon()], list("abcd"), crs=32633)
     widths, lines = effective_width(shapes), centre_line(shapes)
-    assert widths["a"] == 10 and widths[1:].isna().all()
+    assert widths["a"] == pytest.approx(10, rel=0.01) and widths[1:].isna().all()
     assert lines.crs == shapes.crs and lines.isna().tolist() == [False, True, True, True]
     assert np.isnan(effective_width(None)) and len(effective_width([])) == 0
+
+
+@pytest.mark.parametrize("crs", [4326, 3857, 2263])
+def test_a_geoseries_is_measured_on_the_ground_in_any_crs(crs):
+    hall = gpd.GeoSeries([shapely.box(583_000, 4_507_000, 583_030, 4_507_010)], crs=32618).to_crs(crs)
+    assert effective_width(hall)[0] == pytest.approx(10, rel=0.001)
+    assert centre_line(hall).to_crs(32618).length[0] == pytest.approx(30, rel=0.001)

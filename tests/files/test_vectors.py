@@ -63,16 +63,15 @@ def test_several_layers_are_listed(tmp_path):
     for layer in ("north", "south"):
         plots().to_file(tmp_path / "two.gpkg", layer=layer)
     with pytest.raises(InputError, match=r"north, south.*--layer"):
-        vectors.read_vector(tmp_path / "two.gpkg")
+        vectors.read_vector(tmp_path / "two.gpkg", option="--layer")
     assert len(vectors.read_vector(tmp_path / "two.gpkg", layer="south")) == 2
 
 
-def test_a_layer_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(vectors, "MAX_ROWS", 1)
+def test_a_layer_past_the_limit_is_refused(tmp_path):
     for name in ("plots.gpkg", "plots.parquet"):
         vectors.write_vector(plots(), tmp_path / name)
         with pytest.raises(InputError, match="over the limit"):
-            vectors.read_vector(tmp_path / name)
+            vectors.read_vector(tmp_path / name, most=1)
 
 
 def test_bad_shapes_are_repaired_or_passed_through_and_counted():

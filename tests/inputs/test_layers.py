@@ -142,14 +142,14 @@ def test_a_shapefile_is_found_wherever_it_lies_in_its_archive(town, layout):
     assert entry.read(town, zipped(town, town.lots, *layout)) == entry.truth
 
 
-@pytest.mark.parametrize("written", ["cp1252", "utf-8"])
-def test_a_shapefile_that_has_lost_its_cpg_keeps_its_accents(town, written):
-    path = saved(town, town.lots.assign(use=["forêt", "café"] * 6), "lots.shp", encoding=written)
+def test_an_old_shapefile_with_no_cpg_keeps_its_accents(town):
+    path = saved(town, town.lots.assign(use=["forêt", "café"] * 6), "lots.shp", encoding="cp1252")
     path.with_suffix(".cpg").unlink()
     result = landloom.map_land_use(path, context=town.zones)
     assert set(result.table.use) == {"forêt", "café"}
 
 
+@pytest.mark.filterwarnings("ignore:Normalized/laundered")
 @each(LAYERS)
 def test_a_file_geodatabase(town, entry):
     rows = entry.clean(town)

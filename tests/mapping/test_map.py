@@ -158,3 +158,23 @@ def test_a_street_network_among_the_lots_is_not_taken_for_one(town):
     streets = gpd.GeoDataFrame(geometry=gpd.GeoSeries([grid], crs=town.crs).translate(500_000, 5_000_150))
     table = map_land_use(pd.concat([town, streets]), known="use").table
     assert table.label.isna().tolist() == [False] * 60 + [True]
+
+
+def test_corrections_follow_their_places_when_the_rows_have_changed(town):
+    spots = town.centroid.to_crs(4326)[[0, 8]]
+    fixed = {
+        "row": [1, 9],
+        "lon": spots.x,
+        "lat": spots.y,
+        "label": ["public", "water"],
+        "origin": "corrected",
+    }
+    result = map_land_use(town[::-1], context="zoning.gpkg", known=pd.DataFrame(fixed))
+    assert result.table.query("decided_by == 'known'").label.to_dict() == {0: "public", 8: "water"}
+
+
+def test_known_labels_that_displace_a_projects_own_are_noted(town):
+    map_land_use("lots.gpkg", "out", context="zoning.gpkg", known="use", id="lot", dpi=50)
+    Path("mine.csv").write_text("lot,label\n001,public\n")
+    result = map_land_use("out/project.toml", known="mine.csv", dpi=50)
+    assert any("the project's own (use)" in note for note in result.summary.notes)

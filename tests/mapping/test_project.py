@@ -5,10 +5,11 @@ import pytest
 from landloom import InputError
 from landloom.mapping import SOURCES
 from landloom.plan import gather_project, with_implied
+from landloom.summary import Summary
 
 
 def project(regions="lots.gpkg", changes=(), **keywords):
-    return with_implied(gather_project(regions, keywords, changes, SOURCES), SOURCES)
+    return with_implied(gather_project(regions, keywords, changes, SOURCES, Summary()), SOURCES)
 
 
 def test_a_files_paths_count_from_it_and_flags_from_the_working_folder(tmp_path):

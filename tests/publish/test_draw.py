@@ -1,4 +1,5 @@
 import json
+import re
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -11,7 +12,7 @@ import pytest
 from affine import Affine
 from rasterio.crs import CRS
 
-from landloom import InputError, draw_map, load_legend
+from landloom import InputError, assess, draw_map, load_legend, sample
 from landloom.files.geotiff import RasterClass, write_classes
 from landloom.files.grids import Grid
 from landloom.files.rasters import Raster, open_raster
@@ -168,3 +169,14 @@ def test_bad_input_gets_one_message_and_writes_nothing(town, tmp_path, cli):
         outcome = cli("draw", *arguments)
         assert (outcome.status, message in outcome.err) == (2, True), outcome.err
     assert not out.parent.exists()
+
+
+def test_a_sheet_states_the_accuracy_that_was_assessed(town, tmp_path):
+    table = town.table.assign(truth="residential")
+    assess(table, sample(table, size=8), tmp_path / "scores.json", column="truth")
+    draw_map(table, tmp_path / "map.svg", assessment=tmp_path / "scores.json")
+    assert re.search(
+        r"stratified sample of rows \(n = 8\): \d+% ± \d+ by count", (tmp_path / "map.svg").read_text("utf-8")
+    )
+    with pytest.raises(InputError, match="not from `landloom assess`"):
+        draw_map(table, assessment=tmp_path / "map.svg")

@@ -36,7 +36,7 @@ def test_cross_validation_is_reported_beside_its_baseline(town, tmp_path):
     figures |= {"baseline": {"overall_accuracy": 0.75}, "without": {"photos": {"overall_accuracy": 0.3}}}
     replace(town, summary=Summary(figures={"cross_validation": figures})).publish(tmp_path)
     text = text_of(tmp_path / "report.html")
-    assert "on 4 known labels: 50% by count, 70% by area (the commonest class everywhere: 75%)." in text
+    assert "on 4 known labels: 50% by count, 70% ± 3 by area (the commonest class everywhere: 75%)." in text
     assert "Accuracy by count|50.0%|75.0%|" in text
     assert "Accuracy by area|70.0% ± 3.1|" in text
     assert "Public|1|0|1| Residential|2|1|3| Total|3|1|4|" in text

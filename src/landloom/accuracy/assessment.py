@@ -27,7 +27,9 @@ def open_map(source: Any, options: MapOptions, summary: Summary, run: Run) -> "R
         from landloom.accuracy.pixels import PixelMap
 
         return PixelMap(source, options, summary, run)
-    return RowMap(read_rows(source, layer=options.layer), name_of(source, "the map"), options, summary)
+    return RowMap(
+        read_rows(source, layer=options.layer, option="--layer"), name_of(source, "the map"), options, summary
+    )
 
 
 def assess_map(map_source: Any, reference_source: Any, options: AssessOptions, run: Run) -> Summary:
@@ -69,7 +71,7 @@ def _open_reference(
         from landloom.accuracy.pixels import PixelMap
 
         return PixelMap(given, options, summary, run)
-    table = read_rows(given, layer=options.reference_layer)
+    table = read_rows(given, layer=options.reference_layer, option="--reference-layer")
     return Reference.open(table, name_of(given, "the reference"), options)
 
 
@@ -201,4 +203,9 @@ def _report_left_out(source: "RowMap | PixelMap", summary: Summary) -> None:
         hectares = pd.Series(source.area / M2_PER_HA)
         summary.figures["known_ha"] = hectares[source.known].groupby(source.labels).sum().to_dict()
         summary.figures["unlabelled_ha"] = float(hectares[source.labels.isna()].sum())
-        summary.note("Class areas do not include known or unlabelled rows: see known_ha and unlabelled_ha.")
+        for name, entry in summary.figures["classes"].items():
+            entry["known_ha"] = summary.figures["known_ha"].get(name, 0.0) if source.known.any() else None
+        summary.note(
+            f"Class areas leave out the known rows ({hectares[source.known].sum():,.1f} ha, listed beside "
+            f"them) and the unlabelled ones ({summary.figures['unlabelled_ha']:,.1f} ha)."
+        )

@@ -17,6 +17,7 @@ from landloom.summary import plain
 
 Z95 = 1.96
 M2_PER_HA = 10_000
+UNSEEN_MISSES = 0.15  # of a class, in each stratum: set so that 95% of simulated intervals cover
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,12 @@ class Expansion:
     chance: Floats
     beyond: float = 0.0
 
-    def share(self, of: ArrayLike, among: ArrayLike = True) -> tuple[float, float]:
-        """Estimate what share of `among` is also `of`, and its 95% half-width."""
+    def share(self, of: ArrayLike, among: ArrayLike = True, unseen: ArrayLike = 0) -> tuple[float, float]:
+        """Estimate what share of `among` is also `of`, and its 95% half-width.
+
+        A class's errors often lie in small regions, which are seldom drawn and then show no variance. So
+        in a sample of regions, each unit's stratum is taken to hold `unseen` more that disagree.
+        """
         inside = np.broadcast_to(among, self.amount.shape).astype(float)
         hit = np.asarray(of) * inside
         whole = self.amount @ inside
@@ -57,6 +62,10 @@ class Expansion:
             margin = self._unanimous_margin(inside)
         else:
             margin = self._quantile(terms) * np.sqrt(terms.sum())
+        if self.chance.any():
+            totals = np.bincount(self.stratum, self.amount)[self.stratum]
+            squares = np.nansum(divide(np.asarray(unseen) * (1 - self.chance) * self.amount**3, totals))
+            margin = np.hypot(margin, Z95 * max(share, 1 - share) / (1 + whole / np.sqrt(squares + 1e-300)))
         return share, min(1.0, margin + self.beyond * max(share, 1 - share))
 
     def _variance_terms(self, residual: Floats) -> Floats:
@@ -112,13 +121,12 @@ def estimate(
     for code, name in enumerate(names):
         entry = figures["classes"][str(name)]
         entry["support"] = int((on_ground == code).sum())
-        entry |= _entry("precision", by_count.share(right, on_map == code))
-        entry |= _entry("recall", by_count.share(right, on_ground == code))
+        for prefix, design in (("", by_count), ("area_", by_area)):
+            if design is not None:
+                entry |= _entry(f"{prefix}precision", design.share(right, on_map == code, on_map == code))
+                entry |= _entry(f"{prefix}recall", design.share(right, on_ground == code, UNSEEN_MISSES))
         if by_area is not None:
-            hectares = by_area.amount.sum() / M2_PER_HA
-            entry |= _entry("area_ha", by_area.share(on_ground == code), hectares)
-            entry |= _entry("area_precision", by_area.share(right, on_map == code))
-            entry |= _entry("area_recall", by_area.share(right, on_ground == code))
+            entry |= _entry("area_ha", by_area.share(on_ground == code), by_area.amount.sum() / M2_PER_HA)
     figures["confusion"] = confusion_matrix(mapped, reference).figures()["confusion"]
     return figures
 

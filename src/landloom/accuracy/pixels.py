@@ -163,7 +163,7 @@ class PixelMap:
 
     def _against_raster(self, truth: "PixelMap", block: int | None) -> Pairing:
         aligned = self.grid == truth.grid
-        if self.grid.shape == truth.grid.shape and not (self.grid.located and truth.grid.located):
+        if self.grid.lies_on(truth.grid):
             aligned = True
             self.summary.note("A raster is not georeferenced, so the two were compared pixel for pixel.")
         elif not aligned:

@@ -13,7 +13,7 @@ from landloom.accuracy.options import AssessOptions
 from landloom.crs import require_crs
 from landloom.errors import InputError, listed
 from landloom.files.labels import LABEL_COLUMNS, as_text, clean_labels
-from landloom.files.tables import find_column, require_column
+from landloom.files.tables import find_column, require_column, respelt
 from landloom.files.vectors import table_shapes
 from landloom.legend import label_key
 from landloom.settings import from_pairs
@@ -54,6 +54,7 @@ class Reference:
     @classmethod
     def open(cls, table: pd.DataFrame, name: str, options: AssessOptions) -> "Reference":
         """Find the label column, and check that it holds something."""
+        table = respelt(table)
         if options.column:
             column = require_column(table, options.column, name)
         elif (column := find_column(table, "reference", *LABEL_COLUMNS)) is None:

@@ -11,15 +11,13 @@ from landloom.accuracy.reference import Pairing, Reference, are_polygons, shapes
 from landloom.arrays import Array, Indices
 from landloom.crs import require_overlap, to_metric
 from landloom.errors import InputError, listed
-from landloom.files.labels import as_text, clean_labels, join_labels
-from landloom.files.tables import find_column, require_column, to_numbers
+from landloom.files.labels import SAME_PLACE_M, as_text, clean_labels, join_labels
+from landloom.files.tables import find_column, require_column, respelt, to_numbers
 from landloom.files.vectors import repair_polygons
 from landloom.summary import Summary
 
 if TYPE_CHECKING:
     from landloom.accuracy.pixels import PixelMap
-
-SAME_PLACE_M = 1.0
 
 
 class RowMap:
@@ -36,12 +34,8 @@ class RowMap:
     """
 
     def __init__(self, table: pd.DataFrame, name: str, options: MapOptions, summary: Summary) -> None:
-        self.table, self.name, self.options, self.summary = (
-            table.reset_index(drop=True),
-            name,
-            options,
-            summary,
-        )
+        self.table = table = respelt(table.reset_index(drop=True))
+        self.name, self.options, self.summary = name, options, summary
         if (column := find_column(table, options.map_column)) is None:
             raise InputError(
                 f"{name} has no column {options.map_column!r}. Name its labels with --map-column: "
@@ -89,7 +83,10 @@ class RowMap:
         every = np.arange(len(self.table))
         if table.equals(self.table):
             if reference.column == self.column:
-                raise InputError(f"--column {self.column} is the map's own label. Name the true labels.")
+                raise InputError(
+                    f"{self.column!r} is the map's own label. Give a reference to score it against, or name "
+                    "a column of true labels with --column."
+                )
             return self._whole(every, reference.labels, line=every), "rows"
         numbered = "row" in table and (reference.design or "origin" in table or reference.shapes is None)
         if (id and (reference.design or "stratum" in table)) or (numbered and not id):

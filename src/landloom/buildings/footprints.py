@@ -46,7 +46,9 @@ def read_footprints(options: SourceOptions, summary: Summary, regions: Any = Non
         if rows.empty:
             raise InputError(f"{name} has no buildings. Give an extract that includes them.")
     else:
-        rows = read_vector(options.path, layer=options.layer, crs=options.crs)
+        rows = read_vector(
+            options.path, layer=options.layer, crs=options.crs, option="--layer", most=MAX_FOOTPRINTS
+        )
     if len(rows) > MAX_FOOTPRINTS:
         raise InputError(f"{name} has {len(rows):,} rows, over the limit of {MAX_FOOTPRINTS:,}. Split it.")
     if not (shapely.get_dimensions(rows.geometry.to_numpy()) == 2).any():

@@ -15,7 +15,7 @@ from landloom.buildings.tags import class_of_tag, classes_of_tags, meanings
 from landloom.crs import require_overlap, to_metric
 from landloom.errors import InputError, listed
 from landloom.files import osm
-from landloom.files.vectors import read_vector
+from landloom.files.vectors import layer_names, read_vector
 from landloom.legend import label_key
 from landloom.settings import name_of
 from landloom.summary import Summary
@@ -74,7 +74,7 @@ def _from_layers(source: Any, crs: str | None) -> tuple[gpd.GeoDataFrame, pd.Ser
     """Read a layer, or all those of a GeoPackage, since `--layer` is the footprints'."""
     names: list[str | None] = [None]
     if isinstance(source, Path) and source.suffix.lower() == ".gpkg" and source.is_file():
-        names = gpd.list_layers(source).dropna()["name"].tolist() or names
+        names = [*layer_names(source)] or names
     layers = [read_vector(source, layer=name, crs=crs) for name in names]
     file_name = source.stem if isinstance(source, Path) else ""
     kinds = [_from_columns(layer, name or file_name) for layer, name in zip(layers, names, strict=True)]

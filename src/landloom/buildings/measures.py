@@ -1,7 +1,7 @@
 """Measures of a footprint's own shape.
 
-The public functions take one polygon or an array of them, valid and in metres, as Shapely's do.
-A missing shape gives NaN or None. For a layer in any CRS, use `landloom.measure_buildings`.
+The public functions take one valid polygon or an array of them in metres, as Shapely's do, or a GeoSeries
+in any CRS. A missing shape gives NaN or None.
 """
 
 from collections.abc import Callable
@@ -15,6 +15,7 @@ from landloom.arrays import Floats, Shapes
 from landloom.buildings.centreline import CentreLines, branching_of, centre_lines_of
 from landloom.buildings.skeleton import as_lines, skeletons_of
 from landloom.compute.workers import run_tasks
+from landloom.crs import to_metric
 from landloom.regions.outlines import PATCH_SIZE, Walls, walls_of
 from landloom.settings import Run
 
@@ -58,6 +59,8 @@ def centre_line(footprints: Any) -> Any:
 def effective_width(footprints: Any) -> Any:
     """Area over the length of the centre line: the mean width along it (Huang et al. 2013).
 
+    A GeoSeries gives metres on the ground, whatever its CRS. Bare shapes must be in metres.
+
     Examples
     --------
     >>> float(effective_width(shapely.box(0, 0, 30, 10)))
@@ -82,14 +85,18 @@ def branching_degree(footprints: Any) -> Any:
 
 def _like(footprints: Any, measure: Callable[[Shapes], Any]) -> Any:
     """Apply a measure, and give the result the input's form: a value, an array or a Series."""
-    given = np.asarray(footprints, dtype=object)
+    crs = getattr(footprints, "crs", None)
+    footprints = getattr(footprints, "geometry", footprints)
+    metric = to_metric(footprints) if crs and footprints.count_coordinates().any() else footprints
+    given = np.asarray(metric, dtype=object)
     shapes = given.ravel()
     usable = shapely.is_valid(shapes) & (shapely.area(shapes) > 0)
     values = measure(np.where(usable, shapes, np.array(None)))
     if not isinstance(footprints, pd.Series):
         return values.reshape(given.shape)[()]
     if values.dtype == object and hasattr(footprints, "crs"):
-        return type(footprints)(values, index=footprints.index, crs=footprints.crs)
+        lines = type(footprints)(values, index=footprints.index, crs=metric.crs)
+        return lines.to_crs(crs) if crs else lines
     return pd.Series(values, index=footprints.index)
 
 

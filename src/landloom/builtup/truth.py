@@ -16,7 +16,7 @@ from landloom.builtup.design import MIN_HOLE_HA, MIN_PATCH_HA
 from landloom.builtup.detect import check_area, tidy, window_around
 from landloom.builtup.options import TrainOptions
 from landloom.compute.tiles import plan_tiles
-from landloom.crs import require_overlap, to_metric
+from landloom.crs import require_crs, require_overlap, to_metric
 from landloom.errors import InputError
 from landloom.files.kinds import is_raster
 from landloom.files.vectors import read_vector, repair_polygons
@@ -81,7 +81,9 @@ def _read_shapes(
             f"{aerial.raster.name} has no georeferencing, so the polygons of {name} cannot be placed on it. "
             "Give --mask as an image of the same size."
         )
-    rows = read_vector(source, layer=layer, crs=options.crs)
+    rows = read_vector(
+        source, layer=layer, crs=options.crs, option="" if source is options.clip else "--layer"
+    )
     require_overlap(grid, rows, aerial.raster.name, other=name)
     shapes = grid.shapes_in_pixels(repair_polygons(to_metric(rows.geometry), summary))
     if not shapely.intersects(shapes, _box(grid.window)).any():
@@ -103,7 +105,10 @@ def _burn(shapes: Array, area: Window) -> Mask:
 def _from_raster(aerial: Aerial, options: TrainOptions, clip: Array | None) -> Truth:
     mask, image = open_image(options.mask, options.crs), aerial.raster
     if not (mask.grid.located and image.grid.located):
-        if mask.grid.shape != image.grid.shape:
+        if not mask.grid.lies_on(image.grid):
+            for raster in (mask, image):
+                if not raster.grid.transform.is_identity:
+                    require_crs(raster.grid.crs, None, raster.name)
             raise InputError(
                 f"{mask.name} has {mask.grid.width:,} x {mask.grid.height:,} pixels and {image.name} has "
                 f"{image.grid.width:,} x {image.grid.height:,}. Without georeferencing they must be the same."

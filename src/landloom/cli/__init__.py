@@ -8,7 +8,9 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
+import landloom
 from landloom.errors import LandloomError
+from landloom.public import few_collections
 
 COMMANDS = {
     "demo": ("command", "Make two example maps, with no data and no network."),
@@ -24,17 +26,11 @@ COMMANDS = {
 }
 
 
-def _version() -> str:
-    from importlib.metadata import version
-
-    return version("landloom")
-
-
 app = App(
     name="landloom",
     help="Make a land-use map from whatever evidence there is, and say how far to trust it.",
     help_format="plaintext",
-    version=_version,
+    version=lambda: landloom.__version__,
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )
@@ -47,11 +43,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # We spread the work ourselves; idle BLAS threads would spin on the same cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if arguments is None:
-        # The process is ours and short-lived. Sweeping the imports' objects would cost half a second.
-        gc.set_threshold(200_000, 20, 20)
-        atexit.register(gc.freeze)
+        atexit.register(gc.freeze)  # the process is ours, and its last sweep would free nothing of use
     try:
-        app(arguments, exit_on_error=False, print_error=False)
+        with few_collections():
+            app(arguments, exit_on_error=False, print_error=False)
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         sys.exit(141)
     except (LandloomError, CycloptsError, OSError) as error:

@@ -8,7 +8,6 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from landloom.errors import listed
 from landloom.settings import Run, Settings
 from landloom.summary import Summary, worded_figures
 
@@ -32,9 +31,7 @@ def report(summary: Summary, outputs: Iterable[Path] = (), *, as_json: bool = Fa
         return
     for name, words in worded_figures(summary.figures):
         print(f"{name}: {words}")
-    for reason, items in summary.skipped.items():
-        print(f"Skipped {len(items):,} {reason}: {listed(items, 3)}", file=sys.stderr)
-    for note in summary.notes:
-        print(note, file=sys.stderr)
+    for remark in summary.remarks():
+        print(remark, file=sys.stderr)
     for path in written:
         print(f"Wrote {path}")

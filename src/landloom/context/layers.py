@@ -55,7 +55,9 @@ def read_layer(options: ContextOptions, regions: Any, name: str, summary: Summar
         parts = [read(str(options.path)) for read in (osm.read_areas, osm.read_points, osm.read_footprints)]
         rows = pd.concat([*parts, read_sea(str(options.path), regions)], ignore_index=True)
     else:
-        rows = read_vector(options.path, layer=options.layer, crs=options.crs)
+        rows = read_vector(
+            options.path, layer=options.layer, crs=options.crs, option=f"--set context.{name}.layer=NAME"
+        )
     if not rows.empty:
         require_overlap(rows, regions, where)
     rows = rows.reset_index(drop=True)
@@ -94,6 +96,8 @@ def class_column(rows: Any, where: str, name: str) -> Any:
     for column, values in rows.select_dtypes(["str", "object", "category", "number"]).items():
         if column == rows.geometry.name or _NOT_A_CLASS.fullmatch(str(column)):
             continue
+        if values.dtype == "str" and values.dropna().str.fullmatch(r"-?(0|[1-9]\d*)(\.\d+)?").all():
+            values = values.astype(float)  # in a text table, numbers are text too
         numeric = pd.api.types.is_numeric_dtype(values)
         present = values.dropna() if numeric else values.dropna().astype("str")
         distinct = present.nunique()

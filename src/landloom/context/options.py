@@ -1,15 +1,11 @@
 """A context layer's options."""
 
-from pydantic import ConfigDict
-
 from landloom.legend import Words
 from landloom.settings import SourceOptions
 
 
 class ContextOptions(SourceOptions):
     """A `[context.NAME]` table of a project."""
-
-    model_config = ConfigDict(coerce_numbers_to_str=True)
 
     column: str | None = None
     """The column that holds the layer's classes, where more than one could."""

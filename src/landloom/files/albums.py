@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 
+from landloom.crs import require_crs
 from landloom.errors import InputError, listed
 from landloom.files.labels import as_text, clean_labels
 from landloom.files.photos import SUFFIXES, UnreadablePhoto, read_exif
@@ -55,14 +57,15 @@ class Album:
 def read_album(source: Any, *, layer: str | None = None) -> Album:
     """List a collection's photos. No photo is opened, and no position read: see `locate`."""
     name, folder = name_of(source, "The photos"), Path()
-    if isinstance(source, list | tuple):
+    if isinstance(source, list | tuple | pd.Series):
         rows = pd.DataFrame({"file": [str(path) for path in source]})
     elif isinstance(source, Path) and source.is_dir() and source.suffix != ".gdb":
         rows, folder = pd.DataFrame({"file": _photos_in(source)}, dtype="str"), source
     elif isinstance(source, Path) and source.suffix.lower() in SUFFIXES and source.exists():
         rows, folder = pd.DataFrame({"file": [source.name]}), source.parent
     else:
-        rows, folder = read_rows(source, layer=layer), source.parent if isinstance(source, Path) else folder
+        rows = read_rows(source, layer=layer, option="--layer", most=MAX_PHOTOS)
+        folder = source.parent if isinstance(source, Path) else folder
     if rows.empty:
         raise InputError(f"{name} holds no photos.")
     if len(rows) > MAX_PHOTOS:
@@ -70,12 +73,21 @@ def read_album(source: Any, *, layer: str | None = None) -> Album:
     table = rows.reset_index(drop=True)
     files = table[find_column(table, *FILE) or require_column(table, "file", name)].astype("str").fillna("")
     files, root = files.str.strip().str.replace("\\", "/"), str(folder.resolve())
-    photos = pd.DataFrame({"path": [os.path.join(root, file) for file in files]})  # noqa: PTH118 (for speed)
+    photos = pd.DataFrame({"path": [_path_of(root, file) for file in files]})
     for key, names in (NUMBERS | TEXTS).items():
         column = find_column(table, *names)
         values = pd.Series(np.nan, photos.index) if column is None else table[column]
         photos[key] = to_numbers(values, name) if key in NUMBERS else as_text(values)
     return Album(name, rows, photos.assign(lon=np.nan, lat=np.nan))
+
+
+def _path_of(root: str, file: str) -> str:
+    """A Mac spells accents in two characters, and its tables and its files may come by different ways."""
+    path = os.path.join(root, file)  # noqa: PTH118 (for speed)
+    if file.isascii():
+        return path
+    spellings = (Path(root, normalize(form, file)) for form in ("NFC", "NFD"))
+    return path if Path(path).exists() else str(next(filter(Path.exists, spellings), path))
 
 
 def _photos_in(folder: Path) -> list[str]:
@@ -113,15 +125,15 @@ def _with_exif(photos: pd.DataFrame, wanting: pd.Series) -> pd.DataFrame:
 def locate(album: Album, crs: str | None) -> pd.DataFrame:
     """The album's photos with `lon` and `lat` from the table, else from EXIF; NaN where there are none."""
     rows, photos = album.rows, album.photos
-    spatial = isinstance(rows, gpd.GeoDataFrame)
-    shapes = read_vector(rows, crs=crs).geometry if spatial else table_shapes(rows, album.name, crs)
+    shapes = rows.geometry if isinstance(rows, gpd.GeoDataFrame) else table_shapes(rows, album.name, crs)
     if shapes is not None:
-        corners = read_vector(shapes, crs=crs).to_crs(4326).bounds.to_numpy()
+        shapes = shapes.set_crs(require_crs(shapes.crs, crs, album.name), allow_override=True)
+        corners = read_vector(shapes.mask((shapes.bounds == 0).all(axis=1))).to_crs(4326).bounds.to_numpy()
         photos = photos.assign(lon=corners[:, ::2].mean(axis=1), lat=corners[:, 1::2].mean(axis=1))
 
     def lost(photos: pd.DataFrame) -> pd.Series:
-        # Cameras and services write (0, 0) for "no fix".
-        return ~np.isfinite(photos.lon + photos.lat) | ((photos.lon == 0) & (photos.lat == 0))
+        # Cameras and services write (0, 0) or 999 for "no fix".
+        return ~(photos.lon.abs().le(360) & photos.lat.abs().le(90)) | ((photos.lon == 0) & (photos.lat == 0))
 
     photos.loc[lost(photos), ["lon", "lat"]] = np.nan
     photos = _with_exif(photos, lost(photos))

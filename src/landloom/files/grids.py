@@ -67,6 +67,11 @@ class Grid:
         start, across, down = np.split(points, 3)
         return (across - start) / step, (down - start) / step
 
+    def lies_on(self, other: "Grid") -> bool:
+        """Whether one of two grids has no place on Earth, and nothing speaks against their being the same."""
+        transforms = {grid.transform for grid in (self, other) if not grid.transform.is_identity}
+        return self.shape == other.shape and not (self.located and other.located) and len(transforms) < 2
+
     def cut(self, window: Window) -> "Grid":
         """Give the grid of a window, which may reach past this one."""
         shift = Affine.translation(window.col_off, window.row_off)

@@ -1,21 +1,28 @@
 """Labels as users type them, and tables of labels joined to the rows that they speak of."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
+import shapely
 
+from landloom.crs import to_metric
 from landloom.errors import InputError, listed
-from landloom.files.tables import find_column, require_column
+from landloom.files.tables import find_column, require_column, respelt, to_numbers
 from landloom.files.vectors import read_rows
 from landloom.legend import label_key
 from landloom.settings import name_of
 from landloom.summary import Summary
 
 LABEL_COLUMNS = ("land_use", "label", "class", "use")
+SAME_PLACE_M = 1.0
 THIN = 10  # a class with fewer examples is reported
+# What Excel and ArcGIS put in a cell that has no value. `NA` and `None` may be classes.
+_NO_LABEL = ("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "<Null>")
 
 
 def as_text(values: pd.Series) -> pd.Series:
@@ -26,7 +33,12 @@ def as_text(values: pd.Series) -> pd.Series:
         return " ".join(str(int(value) if whole else value).split()) or None
 
     codes, distinct = pd.factorize(values)
-    words = np.array([*map(text, distinct), None], dtype=object)
+    found = [None if word in _NO_LABEL else word for word in map(text, distinct)]
+    if all(
+        re.fullmatch(r"-?\d+[.,](?!000$)0+", word) for word in found if word
+    ):  # a column of doubles, saved as text
+        found = [word and re.split("[.,]", word)[0] for word in found]
+    words = np.array([*found, None], dtype=object)
     return pd.Series(words[codes], index=values.index, name=values.name, dtype="str")
 
 
@@ -81,6 +93,29 @@ def _numbered_alike(rows: pd.DataFrame, table: pd.DataFrame, id: str | None) -> 
     )
 
 
+def _where_they_were(rows: pd.DataFrame, table: pd.DataFrame, name: str, summary: Summary) -> pd.DataFrame:
+    """Renumber a page's corrections by their positions, if the rows have been sorted or made anew since."""
+    if not (isinstance(rows, gpd.GeoDataFrame) and rows.crs and {"origin", "lon", "lat"} <= set(table)):
+        return table
+    shapes = to_metric(rows.geometry).make_valid().reset_index(drop=True)
+    lon, lat, number = (to_numbers(table[column], name) for column in ("lon", "lat", "row"))
+    spots = gpd.GeoSeries.from_xy(lon, lat, crs=4326).to_crs(shapes.crs).to_numpy()
+    own = shapes.reindex(number - 1).to_numpy()
+    placed = (lon.abs() + lat.abs() > 0).to_numpy()
+    moved = placed & ~shapely.dwithin(own, spots, SAME_PLACE_M)
+    if not moved.any():
+        return table
+    line, row = shapely.STRtree(shapes.to_numpy()).query(spots, "intersects")
+    largest_first = np.argsort(-shapely.area(shapes.to_numpy()[row]), kind="stable")
+    holder = np.full(len(table), np.nan)
+    holder[line[largest_first]] = row[largest_first] + 1
+    number = number.mask(moved, holder)
+    lost = moved & (number.isna() | number.duplicated(keep=False)).to_numpy()
+    summary.note(f"The rows have changed since {name} was made, so its labels were placed by position.")
+    summary.skip_rows("labels that now fall in no row, or in one with another", lost)
+    return table.assign(row=number)[~lost]
+
+
 def read_known(
     rows: pd.DataFrame, known: Any, *, id: str | None, summary: Summary, names: Iterable[str] = ()
 ) -> pd.Series:
@@ -94,9 +129,10 @@ def read_known(
     elif isinstance(known, pd.Series):
         labels = known if known.index.equals(rows.index) else known.reindex(rows.index)
     elif isinstance(known, pd.DataFrame) or (known not in rows.columns and Path(known).suffix):
-        name, table = name_of(known, "The known labels"), read_rows(known)
+        name, table = name_of(known, "The known labels"), respelt(read_rows(known))
         asked = id and find_column(table, id)
         if _numbered_alike(rows, table, id):
+            table = _where_they_were(rows, table, name, summary)
             rows, id = pd.DataFrame({"row": np.arange(len(rows)) + 1}), "row"
         id = id or find_column(table, "id")
         if id is None:

@@ -15,6 +15,7 @@ from landloom.files.output import atomic
 from landloom.summary import plain
 
 FORMAT = 1
+MAX_BYTES = 2 << 30
 _HEADER = "landloom.json"
 
 
@@ -32,8 +33,12 @@ def load_model(path: str | Path, kind: str) -> tuple[dict[str, Any], dict[str, A
         raise InputError(f"The model {path} does not exist.")
     try:
         with np.load(path, allow_pickle=False) as archive:
+            if sum(member.file_size for member in archive.zip.infolist()) > MAX_BYTES:
+                raise MemoryError
             arrays = dict(archive)
         header = json.loads(arrays.pop(_HEADER).tobytes())
+    except MemoryError:
+        raise InputError(f"{path} is over the limit of {MAX_BYTES >> 30} GB for a model.") from None
     except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error):
         raise InputError(f"{path} is not a whole landloom model. Make one with --save-model.") from None
     if header["format"] > FORMAT:

@@ -4,20 +4,27 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import pandas as pd
 
 from landloom.errors import InputError, listed
 from landloom.files.output import atomic
 
-TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".points")
 MAX_BYTES = 1 << 30
-LONGITUDE = ("lon", "longitude", "lng", "long", "gps_longitude", "x")
-LATITUDE = ("lat", "latitude", "gps_latitude", "y")
+# ArcGIS and QGIS have their own words for x and y.
+X, Y = ("x", "point_x", "xcoord"), ("y", "point_y", "ycoord")
+LONGITUDE = ("lon", "longitude", "lng", "long", "gps_longitude", *X)
+LATITUDE = ("lat", "latitude", "gps_latitude", *Y)
+OWN_COLUMNS = (
+    *("row", "origin", "confidence", "decided_by", "design", "stratum", "weight"),
+    *("stratum_size", "stratum_area_m2", "stratum_drawn", "sample_format"),
+)
+_HEAD, _CHUNK = 200_000, 50_000  # characters in which the header is sought; rows in memory as lists
 _FORMULA = r"[=+\-@\t\r]"
 _NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
 
@@ -35,19 +42,15 @@ def read_table(path: str | Path) -> pd.DataFrame:
     decoded = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)  # Unicode first
     if decoded is None:
         raise InputError(f"{path} is not readable text. Save it as CSV in UTF-8.")
+    csv.field_size_limit(MAX_BYTES)  # an outline in WKT is one long cell
     try:
-        header, rows = _split(str(decoded).lstrip("\ufeff"), path)
+        with path.open(encoding=decoded.encoding, newline="") as file:
+            return _parse(file, path, unclosed=str(decoded).count('"') % 2 == 1)
     except csv.Error as error:
         raise InputError(f"{path} is not a readable table: {error}. Check its quotation marks.") from None
-    table = pd.DataFrame(rows, columns=header, dtype="str")
-    for name in header:
-        cells = table[name].str.strip().str.replace(f"^'({_FORMULA})", r"\1", regex=True)
-        table[name] = cells.mask(cells == "")
-    return table
 
 
-def _rows(text: str, delimiter: str, *, strict: bool = False) -> Iterable[list[str]]:
-    lines = io.StringIO(text, newline="")
+def _rows(lines: Iterable[str], delimiter: str, *, strict: bool = False) -> Iterator[list[str]]:
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
     return (row for row in reader if "".join(row).strip())
 
@@ -66,30 +69,39 @@ def _header_of(sample: list[list[str]]) -> tuple[int, int]:
     return start, (widths[usual] + named) * (usual > 1)
 
 
-def _split(text: str, path: Path) -> tuple[list[str], list[list[str]]]:
-    head = re.sub(r"\Asep=.\r?\n", "", text[:200_000])
-    found = {mark: _header_of(list(islice(_rows(head, mark), 200))) for mark in "\t;,|"}
+def _parse(file: TextIO, path: Path, *, unclosed: bool) -> pd.DataFrame:
+    # Excel may name the delimiter in a first line, and QGIS a CRS.
+    head = re.sub(r"\A\ufeff*((sep=.|#CRS:.*)\r?\n)?", "", file.read(_HEAD) + file.readline())
+    lines = list(io.StringIO(head, newline=""))
+    found = {mark: _header_of(list(islice(_rows(lines, mark), 200))) for mark in "\t;,|"}
     delimiter = max(found, key=lambda mark: found[mark][1])
     start, support = found[delimiter]
-    body = head + text[200_000:]
-    rows = list(_rows(body, delimiter if support else "\x1f", strict=body.count('"') % 2 == 1))[start:]
-    if not rows:
+    rows = islice(_rows(chain(lines, file), delimiter if support else "\x1f", strict=unclosed), start, None)
+    if not (header := [name.strip() for name in next(rows, [])]):
         raise InputError(f"{path} is empty.")
-    header = [name.strip() for name in rows.pop(0)]
     width = len(header)
-    for number, row in enumerate(rows, 1):
-        if len(row) != width:
-            if "".join(row[width:]).strip():
-                raise InputError(
-                    f"{path}: row {number} has {len(row)} cells under {width} headings. "
-                    f"Put quotation marks round cells that hold {delimiter!r}."
-                )
-            row[:] = row[:width] + [""] * (width - len(row))
-    used = [i for i, name in enumerate(header) if name or any(row[i].strip() for row in rows)]
-    names = [header[i] or f"column_{i + 1}" for i in used]
-    if twice := [name for name, count in Counter(names).items() if count > 1]:
+
+    def fitted(number: int, row: list[str]) -> list[str]:
+        if "".join(row[width:]).strip():
+            raise InputError(
+                f"{path}: row {number} has {len(row)} cells under {width} headings. "
+                f"Put quotation marks round cells that hold {delimiter!r}."
+            )
+        return row[:width] + [""] * (width - len(row))
+
+    even = (row if len(row) == width else fitted(number, row) for number, row in enumerate(rows, 1))
+    chunks = chain(iter(lambda: list(islice(even, _CHUNK)), []), [[]])
+    parts = [pd.DataFrame(chunk, columns=range(width), dtype="str") for chunk in chunks]
+    columns = []
+    for place, cells in pd.concat(parts, ignore_index=True).items():
+        cells = cells.str.strip().str.replace(f"^'({_FORMULA})", r"\1", regex=True)
+        if header[place] or (cells != "").any():
+            columns.append(cells.mask(cells == "").rename(header[place] or f"column_{place + 1}"))
+    table = pd.concat(columns, axis=1)
+    if table.columns.has_duplicates:
+        twice = table.columns[table.columns.duplicated()].unique()
         raise InputError(f"{path} has more than one column called {listed(twice)}. Rename one.")
-    return names, rows if len(used) == width else [[row[i] for i in used] for row in rows]
+    return table
 
 
 def find_column(table: pd.DataFrame, *names: str) -> Any:
@@ -103,6 +115,12 @@ def find_column(table: pd.DataFrame, *names: str) -> Any:
         if name in table.columns or key(name) in columns:
             return name if name in table.columns else columns[key(name)]
     return None
+
+
+def respelt(table: pd.DataFrame) -> pd.DataFrame:
+    """A table that landloom handed out, with its own headings as it wrote them, whatever a program did."""
+    found = {find_column(table, name): name for name in OWN_COLUMNS if name not in table.columns}
+    return table.rename(columns=found)
 
 
 def require_column(table: pd.DataFrame, name: str, where: str) -> Any:
@@ -119,10 +137,15 @@ def to_numbers(column: pd.Series, where: str) -> pd.Series:
     text = column.astype("str").str.strip().str.removesuffix("°").str.replace("\u2212", "-")
     text = text.mask(text.str.lower().isin(_NO_VALUE))
     numbers = pd.to_numeric(text.str.replace(",", "."), errors="coerce").astype(float)
-    if (bad := numbers.isna() & text.notna()).any():
+    bad = numbers.isna() & text.notna()
+    # Too large for degrees, and always three digits: the comma may as well mark thousands.
+    if text.dropna().str.fullmatch(r"-?[1-9]\d{0,2},\d{3}").all():
+        bad |= numbers.abs() > 360
+    if bad.any():
         row = int(bad.to_numpy().argmax())
         raise InputError(
-            f"{where}: {column.name} in row {row + 1} is {column.iloc[row]!r}. Write a plain decimal number."
+            f"{where}: {column.name} in row {row + 1} is {column.iloc[row]!r}. "
+            "Write a plain number, such as 1234.5."
         )
     return numbers
 

@@ -1,6 +1,10 @@
 """Vector layers and tables in any format, and the repair of their polygons."""
 
+import io
+import re
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -25,21 +29,41 @@ OUTPUT_SUFFIXES = (".gpkg", ".geojson", ".fgb", *PARQUET_SUFFIXES, ".csv", ".tsv
 _SIMPLE_TYPES = {"OFTString", "OFTInteger", "OFTInteger64", "OFTReal", "OFSTNone"}
 
 
-def read_rows(source: Any, *, layer: str | None = None) -> Any:
-    """A layer or a table, as it is: a GeoDataFrame if it has shapes, else a DataFrame."""
+def read_rows(source: Any, *, layer: str | None = None, option: str = "", most: int = MAX_ROWS) -> Any:
+    """A layer or a table, as it is: a GeoDataFrame if it has shapes, else a DataFrame.
+
+    `option` is how the user gives `layer`, if they can. More than `most` rows are refused, unread.
+    """
     if isinstance(source, gpd.GeoSeries):
-        return gpd.GeoDataFrame(geometry=source)
-    if isinstance(source, pd.DataFrame):
-        return source
-    if not isinstance(source, str | Path):
+        source = gpd.GeoDataFrame(geometry=source)
+    if isinstance(source, str | Path) and Path(source).suffix.lower() in tables.TEXT_SUFFIXES:
+        rows = tables.read_table(source)
+    elif isinstance(source, str | Path):
+        with _reading(source):
+            if Path(source).suffix.lower() in PARQUET_SUFFIXES:
+                return _read_parquet(source, most)
+            rows = _read_layer(source, layer, option, most)
+    elif isinstance(source, pd.DataFrame):
+        rows = source
+    else:
         raise InputError(f"Expected a path or a table, not {type(source).__name__}.")
+    _check_size(len(rows), source, most)
+    return rows
+
+
+def layer_names(path: str | Path) -> list[str]:
+    """The layers of a file that have shapes, or else its tables."""
+    with _reading(path):
+        found = pyogrio.list_layers(path)
+    return [name for name, kind in found if kind] or [name for name, _ in found]
+
+
+@contextmanager
+def _reading(source: str | Path) -> Iterator[None]:
     if not is_url(source) and not Path(source).exists():
         raise InputError(f"{source} does not exist.")
-    suffix = Path(source).suffix.lower()
-    if suffix in tables.TEXT_SUFFIXES:
-        return tables.read_table(source)
     try:
-        return _read_parquet(source) if suffix in PARQUET_SUFFIXES else _read_layer(source, layer)
+        yield
     except InputError:
         raise
     except (DataSourceError, DataLayerError, ValueError, OSError) as error:
@@ -47,38 +71,41 @@ def read_rows(source: Any, *, layer: str | None = None) -> Any:
         raise InputError(f"Cannot read {name_of(source)} as a layer or a table: {reason}") from None
 
 
-def _check_size(rows: int, source: Any) -> None:
-    if rows > MAX_ROWS:
-        raise InputError(f"{name_of(source)} has {rows:,} rows, over the limit of {MAX_ROWS:,}. Split it.")
+def _check_size(rows: int, source: Any, most: int) -> None:
+    if rows > most:
+        name = name_of(source, "The table")
+        raise InputError(f"{name} has {rows:,} rows, over the limit of {most:,}. Split it.")
 
 
-def _read_parquet(path: Any) -> Any:
+def _read_parquet(path: Any, most: int) -> Any:
     from pyarrow.parquet import read_metadata
 
     metadata = read_metadata(path)
-    _check_size(metadata.num_rows, path)
+    _check_size(metadata.num_rows, path, most)
     return gpd.read_parquet(path) if b"geo" in (metadata.metadata or {}) else pd.read_parquet(path)
 
 
-def _read_layer(path: Any, layer: str | None) -> Any:
+def _read_layer(path: Any, layer: str | None, option: str, most: int) -> Any:
     if str(path).lower().endswith(".zip") and not is_url(path):
         path = _inside_zip(Path(path))
-    found = pyogrio.list_layers(path)
-    names = [name for name, kind in found if kind] or [name for name, _ in found]
+    names = layer_names(path)
     if layer is None and names[:1] == ["regions"]:  # a map of our own
         layer = "regions"
     if layer is None and len(names) > 1:
-        raise InputError(f"{name_of(path)} has several layers: {listed(names, 30)}. Choose with --layer.")
-    if layer is not None and layer not in found[:, 0]:
+        advice = f"Choose with {option}" if option else "Save the one that you mean as a file of its own"
+        raise InputError(f"{name_of(path)} has several layers: {listed(names, 30)}. {advice}.")
+    if layer is not None and layer not in pyogrio.list_layers(path)[:, 0]:
         raise InputError(f"{name_of(path)} has no layer {layer!r}. It has {listed(names, 30)}.")
     layer = layer or next(iter(names), None)
-    info = pyogrio.read_info(path, layer=layer)
-    _check_size(info["features"], path)
+    # GDAL takes a first row of text for data, if the rows below it are text too.
+    how = {"HEADERS": "FORCE"} if str(path).lower().endswith((".xlsx", ".ods")) else {}
+    info = pyogrio.read_info(path, layer=layer, **how)
+    _check_size(info["features"], path, most)
     # Arrow is three times as fast, but gives dates, lists and flags in other forms.
     simple = info["driver"] == "GPKG" and {*info["ogr_types"], *info["ogr_subtypes"]} <= _SIMPLE_TYPES
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # GDAL's remarks on rings and measures, which are repaired later
-        rows = pyogrio.read_dataframe(path, layer=layer, on_invalid="fix", use_arrow=simple)
+        rows = pyogrio.read_dataframe(path, layer=layer, on_invalid="fix", use_arrow=simple, **how)
     if simple and len(rows) != info["features"]:  # Arrow stops at damage without a word
         raise InputError(
             f"{name_of(path)} is damaged: {len(rows):,} of its {info['features']:,} rows can be read."
@@ -92,21 +119,29 @@ def _read_layer(path: Any, layer: str | None) -> Any:
 
 def _inside_zip(path: Path) -> str:
     """GDAL looks only at the top of an archive, but people zip the whole folder."""
-    from zipfile import Path as ZipPath
-    from zipfile import is_zipfile
+    from zipfile import ZipFile, is_zipfile
 
-    inside = [item for item in ZipPath(path).iterdir() if item.name != "__MACOSX"] if is_zipfile(path) else []
-    folder = inside[0].name if len(inside) == 1 else ""
+    members = ZipFile(path).namelist() if is_zipfile(path) else []
+    found = (
+        re.match(r"(?!__MACOSX)(.*\.gdb(?=/)|.*\.(?:gpkg|geojson)$|.*?(?=[^/]*\.shp$))", name, re.I)
+        for name in members
+    )
+    homes = sorted({match[1].rstrip("/") for match in found if match})
+    if len(homes) > 1:
+        raise InputError(f"{path} holds data in several places: {listed(homes)}. Unpack it, and name one.")
+    folder = homes[0] if homes else ""
     return f"/vsizip/{path.resolve().as_posix()}/{folder}"
 
 
-def read_vector(source: Any, *, layer: str | None = None, crs: str | None = None) -> gpd.GeoDataFrame:
+def read_vector(
+    source: Any, *, layer: str | None = None, crs: str | None = None, option: str = "", most: int = MAX_ROWS
+) -> gpd.GeoDataFrame:
     """A layer with every row, column and shape as it came, and a CRS: its own, else `crs`.
 
     A table with coordinates or a WKT column counts as a layer.
     """
     name = name_of(source, "The table")
-    rows = read_rows(source, layer=layer)
+    rows = read_rows(source, layer=layer, option=option, most=most)
     if not isinstance(rows, gpd.GeoDataFrame):
         shapes = table_shapes(rows, name, crs)
         if shapes is None:
@@ -135,7 +170,7 @@ def table_shapes(table: pd.DataFrame, name: str, crs: str | None) -> gpd.GeoSeri
     east, north = tables.to_numbers(table[x], name), tables.to_numbers(table[y], name)
     points = np.where(np.isfinite(east + north), shapely.points(east, north), np.array(None))
     degrees = not (max(east.abs().median(), north.abs().median()) > 360)
-    named = x != tables.find_column(table, "x")
+    named = x != tables.find_column(table, *tables.X)
     own = 4326 if degrees and (named or crs is None) else None
     return gpd.GeoSeries(points, index=table.index, crs=require_crs(own, crs, name))
 
@@ -182,10 +217,13 @@ def write_layer(rows: Any, path: Path, layer: str, metadata: dict[str, str] | No
         others = [name for name in rows.select_dtypes("geometry") if name != rows.geometry.name]
         rows = rows.assign(**{name: rows[name].to_wkt() for name in others})
     simple = all(kind.kind in "bif" or kind.name in ("str", "geometry") for kind in rows.dtypes)
+    # GDAL does not notice when the disk refuses part of a FlatGeobuf.
+    memory = io.BytesIO() if path.suffix.lower() == ".fgb" else None
     try:
         pyogrio.write_dataframe(
             rows,
-            path,
+            memory or path,
+            driver="FlatGeobuf" if memory else None,
             layer=layer,
             layer_metadata=metadata,
             layer_options=options,
@@ -194,6 +232,8 @@ def write_layer(rows: Any, path: Path, layer: str, metadata: dict[str, str] | No
         )
     except (DataSourceError, DataLayerError) as error:
         raise LandloomError(f"Cannot write {path.name}: {str(error)[-200:]}") from error
+    if memory:
+        path.write_bytes(memory.getbuffer())
 
 
 def write_vector(

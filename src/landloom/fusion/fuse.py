@@ -115,6 +115,9 @@ def _state_accuracy(validation: dict[str, Any], known: int, summary: Summary) ->
     own = short(validation)
     summary.figures |= {
         "cross_validated_accuracy": own,
+        "margin_at_95%": {
+            key: validation[f"{name}_ci95"] for key, name in zip(own, HEADLINE[:2], strict=False)
+        },
         "majority_class_baseline": short(validation["baseline"]),
     }
     for name, without in validation.get("without", {}).items():

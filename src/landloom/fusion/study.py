@@ -13,7 +13,7 @@ from landloom.crs import to_metric
 from landloom.errors import InputError, listed
 from landloom.files import osm
 from landloom.files.labels import as_text, clean_labels
-from landloom.files.tables import require_column
+from landloom.files.tables import find_column, require_column
 from landloom.files.vectors import read_rows, read_vector, repair_polygons
 from landloom.fusion.options import RegionOptions
 from landloom.legend import Legend, choose_legend
@@ -36,9 +36,9 @@ def read_regions(options: RegionOptions, summary: Summary) -> tuple[Any, Any]:
     elif options.clip is not None:
         raise InputError(f"clip cuts the blocks of an OpenStreetMap extract, and {name} is not one.")
     else:
-        rows = read_vector(options.path, layer=options.layer, crs=options.crs)
-    if len(rows) > MAX_REGIONS:
-        raise InputError(f"{name} has {len(rows):,} regions, over the limit of {MAX_REGIONS:,}. Split it.")
+        rows = read_vector(
+            options.path, layer=options.layer, crs=options.crs, option="--layer", most=MAX_REGIONS
+        )
     shapes = repair_polygons(to_metric(rows.geometry), summary, "regions")
     if shapes.isna().all():
         raise InputError(
@@ -57,7 +57,8 @@ def study_legend(asked: Any, known: pd.Series, examples: Iterable[Any], summary:
 
 def are_corrections(known: Any) -> bool:
     """Whether a table of known labels came from a map's page. It then need not name every class."""
-    return isinstance(known, Path | pd.DataFrame) and {"row", "label", "origin"} <= set(read_rows(known))
+    table = read_rows(known) if isinstance(known, Path | pd.DataFrame) else pd.DataFrame()
+    return all(find_column(table, name) for name in ("row", "label", "origin"))
 
 
 def folds_for(rows: Any, shapes: Any, known: pd.Series, column: str | None, seed: int) -> Indices:

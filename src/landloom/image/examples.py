@@ -88,7 +88,9 @@ class Examples:
 def read_labelled_shapes(options: ImageOptions, spellings: Sequence[str] = ()) -> tuple[Any, pd.Series]:
     """Read the shapes of `--examples` and their labels, both numbered from 0."""
     name = name_of(options.examples, "The examples")
-    table = read_vector(options.examples, layer=options.layer, crs=options.crs).reset_index(drop=True)
+    table = read_vector(options.examples, layer=options.layer, crs=options.crs, option="--layer").reset_index(
+        drop=True
+    )
     others = [column for column in table.columns if column != table.geometry.name]
     if options.column is not None:
         column = require_column(table, options.column, name)
@@ -106,7 +108,7 @@ def read_examples(
         labels, (rows, columns, sites) = _raster_pixels(options, scene, spellings)
     else:
         shapes, labels = read_labelled_shapes(options, spellings)
-        if not (placed := shapes.notna() & ~shapes.is_empty).any():
+        if not (placed := ~(shapes.isna() | shapes.is_empty)).any():
             raise InputError(f"No row of {name} has a shape.")
         scene.require_overlap(shapes, name)
         summary.skip_rows("examples with no label or no shape", (labels.isna() | ~placed).to_numpy())

@@ -66,13 +66,16 @@ def choose_extent(scene: Scene, options: SceneOptions, summary: Summary) -> Exte
         return Extent(grid, grid.window)
     import shapely
 
+    from landloom.crs import to_metric
     from landloom.files.vectors import read_vector, repair_polygons
 
     name = name_of(options.clip, "the clip")
     # With examples there are two layers to read, and --layer speaks of the examples.
-    layer = options.layer if getattr(options, "examples", None) is None else None
-    shapes = read_vector(options.clip, layer=layer, crs=options.crs).geometry
+    layer, option = (options.layer, "--layer") if getattr(options, "examples", None) is None else (None, "")
+    shapes = read_vector(options.clip, layer=layer, crs=options.crs, option=option).geometry
     scene.require_overlap(shapes, name)
+    if shapes.crs.is_geographic and 350 < np.ptp(shapes.total_bounds[::2]) < 360:  # across 180 degrees
+        shapes = to_metric(shapes)
     # Points along the edges let them bend as the projection does.
     span = np.ptp(shapes.total_bounds.reshape(2, 2), axis=0).max()
     pixels = grid.shapes_in_pixels(shapes.segmentize(span / 64) if span > 0 else shapes)

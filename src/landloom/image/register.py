@@ -15,7 +15,8 @@ from landloom.arrays import Floats, Singles
 from landloom.crs import require_crs
 from landloom.errors import InputError, listed
 from landloom.files.grids import Grid
-from landloom.files.tables import find_column, read_table, to_numbers
+from landloom.files.tables import find_column, require_column, to_numbers
+from landloom.files.vectors import read_rows
 from landloom.files.warp import Resampling, centres, sample
 from landloom.image.matching import TOLERANCE, Gray, find_tie_points
 from landloom.image.options import RegisterOptions
@@ -122,18 +123,16 @@ def _read_points(
     source: Any = options.points
     name = name_of(source, "The tie points")
     crs: Any = options.crs or (reference or scene).grid.crs
-    from_qgis = isinstance(source, Path) and source.suffix == ".points" and source.is_file()
+    from_qgis = isinstance(source, Path) and source.suffix.lower() == ".points"
+    table = read_rows(source, most=MAX_POINTS)
     if from_qgis:
-        heading = source.read_text("latin-1").partition("\n")[0]
+        with source.open(encoding="utf-8-sig", errors="replace") as file:
+            heading = file.readline()
         crs = heading.removeprefix("#CRS:").strip() or crs if heading.startswith("#CRS:") else crs
-        table = pd.read_csv(source, comment="#", encoding="latin-1").query("enable == 1")
-    else:
-        table = source if isinstance(source, pd.DataFrame) else read_table(source)
+        table = table[table[require_column(table, "enable", name)] == "1"]
     found = {key: find_column(table, *names) for key, names in _COLUMNS.items()}
     if None in found.values():
         raise InputError(f"{name} needs the columns {listed(_COLUMNS)}. It has {listed(table.columns)}.")
-    if len(table) > MAX_POINTS:
-        raise InputError(f"{name} has {len(table):,} rows, past the limit of {MAX_POINTS:,} tie points.")
     values = np.column_stack([to_numbers(table[column], name) for column in found.values()])
     if len(gaps := np.flatnonzero(~np.isfinite(values).all(axis=1))):
         raise InputError(f"{name} has an empty cell in row {gaps[0] + 1}.")
@@ -144,7 +143,10 @@ def _read_points(
         shown = np.column_stack(scene.grid.to_pixels(*shown.T)) if placed else shown * (1, -1)
     elif str(found["x"]).lower().startswith("lon") and options.crs is None:
         crs = "EPSG:4326"
-    return CRS.from_wkt(require_crs(crs, None, name).to_wkt()), true, shown
+    stated = require_crs(crs, None, name)
+    if stated.is_projected and not (from_qgis or options.crs) and (np.abs(true) <= (180, 90)).all():
+        raise InputError(f"The x and y of {name} look like degrees. Say what they are with --crs.")
+    return CRS.from_wkt(stated.to_wkt()), true, shown
 
 
 def _choose_grid(scene: Scene, reference: Scene | None, crs: CRS, forward: Polynomial) -> Grid:

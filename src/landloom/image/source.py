@@ -1,5 +1,6 @@
 """What a satellite image says about each region."""
 
+import re
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,7 +9,7 @@ import pandas as pd
 from rasterio.windows import Window
 
 from landloom.arrays import Singles
-from landloom.errors import listed
+from landloom.errors import InputError, listed
 from landloom.evidence import Evidence, Study
 from landloom.files.geotiff import read_classes
 from landloom.files.kinds import is_raster
@@ -36,10 +37,16 @@ class ImageSource:
 
     def __init__(self, options: ImageOptions, study: Study) -> None:
         self.options, self.study, self.summary = options, study, Summary()
-        self.scene = open_scene(options.path, options, self.summary, dem=options.dem)
-        self.scene.require_overlap(study.regions, "the regions")
-        self.extent = choose_extent(self.scene, options, self.summary)
-        self.classifier = stored_classifier(self.scene, options, study.run, self.summary)
+        try:
+            self.scene = open_scene(options.path, options, self.summary, dem=options.dem)
+            self.scene.require_overlap(study.regions, "the regions")
+            self.extent = choose_extent(self.scene, options, self.summary)
+            self.classifier = stored_classifier(self.scene, options, study.run, self.summary)
+        except InputError as error:
+            # `map` has no flag for each source's own options.
+            message = re.sub(r"--(bands|sensor|scale|offset|dem)\b", r"--set image.\1", str(error))
+            advice = " Give an aerial photo as --aerial." if "has no band" in message else ""
+            raise InputError(message + advice) from None
 
     @staticmethod
     def example_labels(options: ImageOptions) -> list[str]:

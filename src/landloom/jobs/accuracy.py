@@ -18,8 +18,9 @@ from landloom.evidence import with_columns
 from landloom.files.output import atomic, claim_outputs
 from landloom.files.tables import TEXT_SUFFIXES, write_table
 from landloom.files.vectors import check_vector_output, write_vector
-from landloom.results import ClassRaster, LabelledRows
-from landloom.settings import split_settings
+from landloom.public import job
+from landloom.results import ClassRaster, LabelledRows, remarks_html
+from landloom.settings import Run, name_of, split_settings
 from landloom.summary import Summary
 
 
@@ -53,16 +54,12 @@ class Assessment:
         return f"<Assessment: overall accuracy {self['overall_accuracy']:.3f}, {self.summary.method}>"
 
     def _repr_html_(self) -> str:
-        overall = {
-            key: value for key, value in self.summary.figures.items() if isinstance(value, int | float)
-        }
-        tables = (
-            pd.DataFrame([overall]),
-            self.table,
-            self.matrix,
-            pd.DataFrame({"notes": self.summary.notes}),
-        )
-        return "".join(table.to_html(float_format="{:,.3f}".format, na_rep="") for table in tables)
+        from landloom.publish.scores import class_table, overall_table
+
+        tables = (overall_table(self.summary.figures), class_table(self.summary.figures, {}, {}))
+        shown = [pd.DataFrame(table.rows, columns=table.headings).to_html(index=False) for table in tables]
+        matrix = self.matrix.to_html(float_format="{:,.0f}".format)
+        return "".join([*shown, matrix, remarks_html(self.summary)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,9 +71,11 @@ class Sample:
     outputs: Sequence[Path] = ()
 
     def _repr_html_(self) -> str:
-        return str(self.table.to_html(max_rows=10))
+        cells = pd.DataFrame(self.table.select_dtypes(exclude="geometry"))
+        return f"{cells.to_html(max_rows=10)}{remarks_html(self.summary)}"
 
 
+@job(AssessOptions, Run)
 def assess(map: Any, reference: Any = None, output: str | Path | None = None, **settings: Any) -> Assessment:
     """Score a map against reference labels, with 95% intervals where their design is known.
 
@@ -88,8 +87,6 @@ def assess(map: Any, reference: Any = None, output: str | Path | None = None, **
         A sample, a table, points, polygons or a class raster. If None, `column` is one of the map's.
     output
         A report (``.html``), the summary (``.json``) or the table of classes (``.csv``).
-    **settings
-        Those of `AssessOptions` and `Run`, such as `column`, `id` and `design`.
 
     Examples
     --------
@@ -104,10 +101,11 @@ def assess(map: Any, reference: Any = None, output: str | Path | None = None, **
     outputs = claim_outputs(run, [path], map, reference)
     result = Assessment(assess_map(_data(map), _data(reference), options, run), outputs)
     if path:
-        _write(result, path)
+        _write(result, path, Path(name_of(_data(map), "the map")).name)
     return result
 
 
+@job(SampleOptions, Run)
 def sample(map: Any, output: str | Path | None = None, **settings: Any) -> Sample:
     """Draw a stratified sample of a map's rows or pixels, to be labelled and given to `assess`.
 
@@ -117,8 +115,6 @@ def sample(map: Any, output: str | Path | None = None, **settings: Any) -> Sampl
         As for `assess`. Known and unlabelled rows, and nodata, are never drawn.
     output
         A layer, or a CSV table with each unit's longitude and latitude.
-    **settings
-        Those of `SampleOptions` and `Run`, such as `size`, `margin` and `seed`.
     """
     from landloom.accuracy.designs import sample_pixels, sample_rows
 
@@ -156,11 +152,11 @@ def _with_positions(table: gpd.GeoDataFrame) -> pd.DataFrame:
     )
 
 
-def _write(result: Assessment, path: Path) -> None:
+def _write(result: Assessment, path: Path, name: str) -> None:
     if path.suffix.lower() == ".html":
         from landloom.publish.report import write_assessment
 
-        write_assessment(path, result.summary)
+        write_assessment(path, result.summary, name)
     elif path.suffix.lower() == ".csv":
         write_table(result.table.reset_index(), path)
     else:

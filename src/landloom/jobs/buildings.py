@@ -15,12 +15,14 @@ from landloom.evidence import label_columns, with_columns
 from landloom.files.output import claim_outputs
 from landloom.files.vectors import check_vector_output, write_vector
 from landloom.legend import Legend
+from landloom.public import job
 from landloom.publish.styled import write_labelled
 from landloom.results import LabelledRows
-from landloom.settings import split_settings
+from landloom.settings import Run, split_settings
 from landloom.summary import Summary
 
 
+@job(BuildingOptions, Run)
 def label_buildings(footprints: Any, output: str | Path | None = None, **settings: Any) -> LabelledRows:
     """Give each footprint a use: residential, commercial, industrial or public, or your own classes.
 
@@ -30,8 +32,6 @@ def label_buildings(footprints: Any, output: str | Path | None = None, **setting
         Polygons in any CRS (a path, a GeoDataFrame or a GeoSeries), or an OpenStreetMap extract.
     output
         Where to write the labelled footprints. Without it nothing is written.
-    **settings
-        The fields of `BuildingOptions`, such as `known`, `context` and `method`, and of `Run`.
 
     Returns
     -------
@@ -75,6 +75,7 @@ class MeasuredRows:
     outputs: list[Path]
 
 
+@job(MeasureOptions, Run)
 def measure_buildings(footprints: Any, output: str | Path | None = None, **settings: Any) -> MeasuredRows:
     """Measure each footprint on the ground: effective width, branching degree and other shape measures.
 
@@ -84,8 +85,6 @@ def measure_buildings(footprints: Any, output: str | Path | None = None, **setti
         Polygons in any CRS (a path, a GeoDataFrame or a GeoSeries), or an OpenStreetMap extract.
     output
         Where to write the measured footprints. Without it nothing is written.
-    **settings
-        The fields of `MeasureOptions`, such as `shape`, and of `Run`.
 
     Examples
     --------

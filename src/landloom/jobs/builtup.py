@@ -1,6 +1,5 @@
 """Extract built-up area from an image, and adapt the network that does it."""
 
-import json
 import math
 import warnings
 from collections.abc import Iterator
@@ -25,14 +24,18 @@ from landloom.errors import InputError
 from landloom.files.geotiff import RasterClass, geotiff_path, write_classes, write_raster
 from landloom.files.output import claim_outputs
 from landloom.legend import Legend
+from landloom.public import job
+from landloom.publish.wording import raster_tags
 from landloom.results import ClassRaster
 from landloom.settings import Run, split_settings
 from landloom.summary import Summary
 
+TITLE = "Built-up area"
 COLOURS = {"open": "#e4ebd5", "built_up": "#d85947"}
 _TILE = 1024
 
 
+@job(ExtractOptions, Run)
 def extract_builtup(image: Any, output: str | Path | None = None, **settings: Any) -> ClassRaster:
     """Find the built-up area in a high-resolution image.
 
@@ -43,8 +46,6 @@ def extract_builtup(image: Any, output: str | Path | None = None, **settings: An
         rioxarray DataArray, or a NumPy array of (rows, columns) or (bands, rows, columns) with `pixel_size`.
     output
         A GeoTIFF on the image's grid: 1 for built-up, 0 for open, 255 for nodata. Temporary unless given.
-    **settings
-        The fields of `ExtractOptions`, such as `votes`, `pixel_size` and `polygons`, and of `Run`.
     """
     options, run = split_settings(ExtractOptions, {**settings, "path": image})
     path = geotiff_path(output)
@@ -56,7 +57,7 @@ def extract_builtup(image: Any, output: str | Path | None = None, **settings: An
     summary.figures["votes"] = options.votes
 
     classes = {code: RasterClass(name, COLOURS[name]) for code, name in enumerate(CLASSES)}
-    grid, tags = aerial.raster.grid, {"CREDITS": json.dumps(summary.credits)}
+    grid, tags = aerial.raster.grid, raster_tags(TITLE, summary)
     with warnings.catch_warnings():
         # An image without georeferencing rightly gives outputs without it.
         warnings.simplefilter("ignore", NotGeoreferencedWarning)
@@ -74,12 +75,11 @@ def extract_builtup(image: Any, output: str | Path | None = None, **settings: An
             patches = trace_patches(path, aerial.pixel_metres)
             write_vector(patches, options.polygons, layer="builtup")
             summary.figures["patches"] = len(patches)
-    legend = Legend.parse(
-        {"title": "Built-up area", "classes": {n: {"colour": c} for n, c in COLOURS.items()}}
-    )
+    legend = Legend.parse({"title": TITLE, "classes": {n: {"colour": c} for n, c in COLOURS.items()}})
     return ClassRaster(path, legend, summary, outputs)
 
 
+@job(TrainOptions, Run)
 def train_builtup(image: Any, output: str | Path, **settings: Any) -> Summary:
     """Adapt the built-up network to a landscape. Needs PyTorch.
 
@@ -88,9 +88,7 @@ def train_builtup(image: Any, output: str | Path, **settings: Any) -> Summary:
     image
         As for `extract_builtup`.
     output
-        The ONNX file to write, which `extract_builtup` takes as `model`.
-    **settings
-        Either `mask` or `footprints`, and other fields of `TrainOptions` and `Run`.
+        The ONNX file to write, which `extract_builtup` takes as `model`. Give either `mask` or `footprints`.
 
     Returns
     -------

@@ -1,7 +1,8 @@
 """Draw any result, vector or raster, as a sheet, a page or a styled GeoPackage."""
 
+import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +18,14 @@ from landloom.files.output import atomic, claim_outputs
 from landloom.files.tables import find_column, require_column
 from landloom.files.vectors import read_vector
 from landloom.legend import Legend, load_legend
+from landloom.public import job
 from landloom.publish.content import Content, rows_content
 from landloom.publish.legends import legend_of_column
 from landloom.publish.options import DrawOptions
 from landloom.publish.styled import STREETS_LAYER, Caption, caption_of, read_caption, write_geopackage
-from landloom.results import ClassRaster, LabelledRows
-from landloom.settings import name_of, split_settings
+from landloom.publish.wording import assessed_statement
+from landloom.results import ClassRaster, LabelledRows, Shown
+from landloom.settings import Run, name_of, split_settings
 from landloom.summary import Summary
 
 SHEETS = ("pdf", "png", "svg")
@@ -30,15 +33,22 @@ FORMATS = (*SHEETS, "html", "gpkg")
 
 
 @dataclass(frozen=True)
-class Drawing:
+class Drawing(Shown):
     """The files that `draw_map` wrote, and anything that it has to say about them."""
 
     summary: Summary
     outputs: Sequence[Path]
+    content: Content = field(repr=False)
+
+    def _repr_png_(self) -> bytes:
+        from landloom.publish.preview import preview
+
+        return preview(self.content)
 
 
+@job(DrawOptions, Run)
 def draw_map(
-    map: Any, output: str | Path | Sequence[str | Path], *, legend: Any = None, **settings: Any
+    map: Any, output: str | Path | Sequence[str | Path] = (), *, legend: Any = None, **settings: Any
 ) -> Drawing:
     """Draw a map with its title, key, scale bar, north arrow and credits.
 
@@ -48,11 +58,9 @@ def draw_map(
         Labelled regions, buildings or photos, or a raster: a path, a table or a result.
     output
         One file or several: a sheet (``.pdf``, ``.png``, ``.svg``), a page that works offline
-        (``.html``), or a layer styled for QGIS (``.gpkg``).
+        (``.html``), or a layer styled for QGIS (``.gpkg``). With none, the map only shows in a notebook.
     legend
         The classes' titles, colours and codes, in place of those that the map carries.
-    **settings
-        Those of `DrawOptions` and `Run`, such as `title`, `scheme` and `sample`.
     """
     options, run = split_settings(DrawOptions, settings)
     paths = [Path(path) for path in ([output] if isinstance(output, str | Path) else output)]
@@ -84,7 +92,7 @@ def draw_map(
                 write_geopackage(table, draft, content.caption, layer=f"{content.noun}s")
             else:
                 draft.write_bytes(files[kind])
-    return Drawing(summary, paths)
+    return Drawing(summary, paths, content)
 
 
 def _check(paths: list[Path], kinds: list[str], options: DrawOptions) -> None:
@@ -99,7 +107,20 @@ def _said(stored: Caption | None, options: DrawOptions) -> dict[str, Any]:
     """The fields of a caption but its legend: what the map carries, overruled by the options."""
     said = stored.model_dump(exclude={"legend"}) if stored else {}
     said |= options.model_dump(include={"title", "scheme", "id"}, exclude_none=True)
+    if options.assessment is not None:
+        said["statement"] = _assessed(options.assessment)
     return {**said, "credits": tuple(dict.fromkeys([*options.credit, *said.get("credits", ())]))}
+
+
+def _assessed(assessment: Any) -> str:
+    try:
+        given = isinstance(assessment, Path)
+        return assessed_statement(
+            json.loads(assessment.read_bytes()) if given else assessment.summary.to_dict()
+        )
+    except (ValueError, LookupError, TypeError, AttributeError):
+        name = name_of(assessment, "The assessment")
+        raise InputError(f"{name} is not from `landloom assess`. Write one with -o accuracy.json.") from None
 
 
 def _raster_content(map: Any, legend: Legend | None, options: DrawOptions) -> Content:
@@ -143,7 +164,7 @@ def _open_layer(map: Any, options: DrawOptions) -> tuple[Any, Caption | None, An
     """A map's rows, and the caption and the streets that it carries, if any."""
     if isinstance(map, LabelledRows):
         return read_vector(map.table, crs=options.crs), caption_of(map.legend, map.summary), None
-    table = read_vector(map, layer=options.layer, crs=options.crs)
+    table = read_vector(map, layer=options.layer, crs=options.crs, option="--layer")
     if not isinstance(map, str | Path) or Path(map).suffix.lower() != ".gpkg":
         return table, None, None
     layers = list(pyogrio.list_layers(map)[:, 0])

@@ -18,6 +18,7 @@ from landloom.files.vectors import write_vector
 from landloom.legend import Legend, choose_legend, shipped_legends
 from landloom.progress import progress
 from landloom.project import write_project
+from landloom.public import job
 from landloom.services.albums import Collector
 from landloom.services.area import Area, box_area, file_area
 from landloom.services.client import ServiceError, Session
@@ -27,7 +28,7 @@ from landloom.services.photos import RESERVED, PhotoService
 from landloom.services.registry import FROM_STAC, open_services, service_urls
 from landloom.services.service import at_once
 from landloom.services.store import Store
-from landloom.settings import relative_path, split_settings
+from landloom.settings import Run, relative_path, split_settings
 from landloom.summary import Summary
 
 PROJECT, AREA, PHOTOS, POOL = "project.toml", "area.gpkg", "photos.csv", "pool.csv"
@@ -44,10 +45,12 @@ class Fetched:
     outputs: Sequence[Path]
 
 
+@job(FetchOptions, Run)
 def fetch(place: Any, output: str | Path, **settings: Any) -> Fetched:
     """Download photos, OpenStreetMap data and imagery for an area, and write a project that maps it.
 
     A fetch that was interrupted, or that a service failed, goes on where it stopped when it is run again.
+    Here `workers` caps the requests that go to one service at once.
 
     Parameters
     ----------
@@ -55,27 +58,24 @@ def fetch(place: Any, output: str | Path, **settings: Any) -> Fetched:
         A name; west, south, east and north in degrees; or polygons, as a file or in memory.
     output
         The folder to write in.
-    **settings
-        Those of `FetchOptions` and `Run`, such as `sources`, `max_photos` and `list_only`.
-        `workers` caps the requests that go to one service at once.
     """
     options, run = split_settings(FetchOptions, settings)
     legend, store, summary = choose_legend(options.legend), Store(Path(output)), Summary()
     with Session(store, options.contact, run.workers) as session:
-        job = _Job(open_services(options, session), session, options, summary)
+        work = _Job(open_services(options, session), session, options, summary)
         given = _given_area(place, options, summary)
         key = given.outline.wkb_hex if given else f"{place.strip()} {options.match}"
-        store.claim(job.names, key, list_only=options.list_only, overwrite=run.overwrite)
+        store.claim(work.names, key, list_only=options.list_only, overwrite=run.overwrite)
         area = given or Nominatim(session, service_urls(options).get("nominatim")).find(
             place.strip(), options.match, summary
         )
         summary.figures |= {"place": area.name, "area_km2": area.km2, "bounds": area.outline.bounds}
-        job.run(area, legend, run.seed)
+        work.run(area, legend, run.seed)
     write_vector(area.layer, store.draft(AREA))
     write_project(
-        store.draft(PROJECT), job.project(title=None if given else area.name.partition(",")[0][:150])
+        store.draft(PROJECT), work.project(title=None if given else area.name.partition(",")[0][:150])
     )
-    outputs = store.publish(job.names, key, complete=not job.failures, list_only=options.list_only)
+    outputs = store.publish(work.names, key, complete=not work.failures, list_only=options.list_only)
     return Fetched(store.folder / PROJECT, summary, outputs)
 
 

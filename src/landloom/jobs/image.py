@@ -1,6 +1,5 @@
 """Classify a satellite image."""
 
-import json
 import math
 import tempfile
 from collections.abc import Iterator
@@ -30,6 +29,8 @@ from landloom.image.options import ClassifyOptions
 from landloom.image.rules import Rules
 from landloom.image.scene import open_scene
 from landloom.legend import Legend, label_key, load_legend
+from landloom.public import job
+from landloom.publish.wording import raster_tags
 from landloom.results import ClassRaster
 from landloom.settings import Run, split_settings
 from landloom.summary import Summary
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
 MAX_MMU_PIXELS = 10_000
 
 
+@job(ClassifyOptions, Run)
 def classify_image(
     image: Any, output: str | Path | None = None, *, legend: Any = None, **settings: Any
 ) -> ClassRaster:
@@ -53,8 +55,6 @@ def classify_image(
         The GeoTIFF to write; without one, a temporary file that lasts as long as the process.
     legend
         The classes and their colours. Examples of other classes teach what to leave as nodata.
-    **settings
-        The fields of `ClassifyOptions` and `Run`: the command's flags.
     """
     options, run = split_settings(ClassifyOptions, settings)
     path = geotiff_path(output)
@@ -167,9 +167,7 @@ def _write_map(
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix=".landloom-", dir=path.parent))
             tiles = sieve(tiles, extent.grid, least, Path(folder), run)
         classes = {code: RasterClass(name, legend.colours[name]) for name, code in codes.items()}
-        write_classes(
-            path, extent.grid, counted(tiles), classes, tags={"CREDITS": json.dumps(summary.credits)}
-        )
+        write_classes(path, extent.grid, counted(tiles), classes, tags=raster_tags(legend.title, summary))
     return pixels
 
 

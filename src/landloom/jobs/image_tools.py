@@ -19,6 +19,7 @@ from landloom.image.options import IndexOptions, RegisterOptions, SceneOptions, 
 from landloom.image.scene import Scene, open_scene
 from landloom.image.terms import INDICES, TEXTURE_PERCENTILES, Term, Vocabulary, number, percentile, texture
 from landloom.image.texture import MEASURES
+from landloom.public import job
 from landloom.settings import Run, split_settings
 from landloom.summary import Summary
 
@@ -32,10 +33,11 @@ class WrittenRaster:
     outputs: Sequence[Path]
 
 
+@job(IndexOptions, Run)
 def image_indices(image: Any, output: str | Path | None = None, **settings: Any) -> WrittenRaster:
     """Write spectral indices, or any other features, as bands of 32-bit floats.
 
-    `image` and `output` are as for `classify_image`; `settings` are those of `IndexOptions` and `Run`.
+    `image` and `output` are as for `classify_image`.
     """
     options, run = split_settings(IndexOptions, settings)
     path, summary = geotiff_path(output), Summary("indices")
@@ -55,10 +57,11 @@ def image_indices(image: Any, output: str | Path | None = None, **settings: Any)
     return _write_features(path, features, list(terms), options, run, summary)
 
 
+@job(TextureOptions, Run)
 def image_texture(image: Any, output: str | Path | None = None, **settings: Any) -> WrittenRaster:
     """Write one band's GLCM texture measures, as bands of 32-bit floats.
 
-    `image` and `output` are as for `classify_image`; `settings` are those of `TextureOptions` and `Run`.
+    `image` and `output` are as for `classify_image`.
     """
     options, run = split_settings(TextureOptions, settings)
     path, summary = geotiff_path(output), Summary("texture")
@@ -81,10 +84,11 @@ def image_texture(image: Any, output: str | Path | None = None, **settings: Any)
     return _write_features(path, Features.prepare(scene, terms, run), names, options, run, summary, tags)
 
 
+@job(RegisterOptions, Run)
 def register_image(image: Any, output: str | Path | None = None, **settings: Any) -> WrittenRaster:
     """Move an image to its true place by a polynomial, and write its tie points to OUT-points.csv.
 
-    `image` and `output` are as for `classify_image`; `settings` are those of `RegisterOptions` and `Run`.
+    `image` and `output` are as for `classify_image`.
     """
     from landloom.files.tables import write_table
     from landloom.image.register import register

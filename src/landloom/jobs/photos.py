@@ -16,12 +16,14 @@ from landloom.photos.labelling import label_all
 from landloom.photos.options import PhotoOptions
 from landloom.photos.source import PhotoSource
 from landloom.photos.training import Teacher
+from landloom.public import job
 from landloom.publish.styled import write_labelled
 from landloom.results import LabelledRows
-from landloom.settings import split_settings
+from landloom.settings import Run, split_settings
 from landloom.summary import Summary
 
 
+@job(PhotoOptions, Run)
 def label_photos(
     photos: Any, output: str | Path | None = None, *, legend: Any = None, **settings: Any
 ) -> LabelledRows:
@@ -36,8 +38,6 @@ def label_photos(
     legend
         `urban`, `campus`, a TOML file or a `Legend`. Without one, the classes are those of the
         examples, else `urban`.
-    **settings
-        The command's other flags, such as ``examples``, ``column``, ``method`` and ``since``.
 
     Returns
     -------
@@ -61,8 +61,7 @@ def label_photos(
 
     columns = label_all(wanted, classifier, embedder).reindex(album.photos.index)
     if columns.label.isna().all():
-        reason, paths = list(summary.skipped.items())[-1]
-        raise InputError(f"{album.name} has no photo that can be read, but {reason}, such as {paths[0]}.")
+        raise embedder.nothing_readable()
     summary.figures |= {"photos": len(columns), "labels": columns.label.value_counts().to_dict()}
     table = with_columns(album.rows, columns)
     if options.save_model is not None:

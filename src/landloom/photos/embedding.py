@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from landloom.arrays import Indices, Mask, Singles
 from landloom.compute.workers import run_tasks
+from landloom.errors import InputError
 from landloom.files.cache import digest
 from landloom.files.embeddings import EmbeddingCache
 from landloom.files.photos import UnreadablePhoto
@@ -50,6 +51,13 @@ class Embedder:
         if path not in self._unreadable:
             self._unreadable.add(path)
             self.summary.skip(reason, [path])
+
+    def nothing_readable(self) -> InputError:
+        """The error for a collection of which every photo was skipped."""
+        reason, paths = list(self.summary.skipped.items())[-1]
+        advice = " Paths count from their table's folder; in a DataFrame, from the working one."
+        advice *= "missing" in reason
+        return InputError(f"No photo can be read. There are only {reason}, such as {paths[0]}.{advice}")
 
     def views(self, paths: Sequence[str], fields_of_view: Sequence[float]) -> tuple[list[View], Indices]:
         """The views of some photos, and for each view its photo's place among them."""

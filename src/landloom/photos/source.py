@@ -76,10 +76,7 @@ class PhotoSource:
         """The photos' views, each with its burst, and the bursts' sight lines."""
         found, owners = self.embedder.views(self.photos.path, self.photos.field_of_view)
         if not found:
-            reason, paths = list(self.summary.skipped.items())[-1]
-            raise InputError(
-                f"No photo near the regions can be read. There are {reason}, such as {paths[0]}."
-            )
+            raise self.embedder.nothing_readable()
         views = self.photos.assign(time=parse_times(self.photos.taken)).iloc[owners].reset_index(drop=True)
         heading = views.heading.where(views.heading != -1)  # how cameras write "unknown"
         views = views.assign(view=found, heading=(heading + [view.turn for view in found]) % 360)

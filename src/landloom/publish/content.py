@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
@@ -10,11 +11,13 @@ import shapely
 from landloom.arrays import Array, Bytes, Floats, Indices
 from landloom.crs import Bounds, to_metric
 from landloom.errors import InputError
+from landloom.files.vectors import repair_polygons
 from landloom.publish import wording
 from landloom.publish.outlines import Outlines
 from landloom.publish.schemes import SCHEME_TITLES, MapClass, map_classes
 from landloom.publish.streets import Streets
 from landloom.publish.styled import Caption
+from landloom.summary import Summary
 
 NO_CLASS = 255
 MAX_FOOTPRINTS = 30_000  # more would be specks on a sheet, and a burden to the page
@@ -100,7 +103,7 @@ def rows_content(table: Any, caption: Caption, crs: Any = None) -> Content:
 
     found = pd.Index(caption.legend.names).get_indexer(table["label"].astype("str"))
     measured = "area_m2" in table and pd.api.types.is_float_dtype(table["area_m2"])
-    areas = table["area_m2"].to_numpy(float, na_value=0) if measured else shapely.area(shapes)
+    areas = table["area_m2"].to_numpy(float, na_value=0) if measured else _areas(shapes)
     areas = np.nan_to_num(areas, posinf=0)
     slots = np.where(found < 0, len(classes), found)
     noun = _noun(table, points)
@@ -118,6 +121,10 @@ def rows_content(table: Any, caption: Caption, crs: Any = None) -> Content:
         noun=noun,
         subtitle=f"{size}, of which {strays:,} far outside the frame" if strays else size,
     )
+
+
+def _areas(shapes: Array) -> Floats:
+    return np.asarray(repair_polygons(gpd.GeoSeries(shapes), Summary()).area)
 
 
 def _noun(table: Any, points: bool) -> str:

@@ -1,7 +1,6 @@
 """Legends for data that brings none: its labels as classes, or its numbers in ranges."""
 
 import math
-from collections.abc import Iterable, Mapping
 from itertools import pairwise
 
 import numpy as np
@@ -16,17 +15,11 @@ from landloom.legend import MAX_CLASSES, Legend, load_legend
 RAMP = ("#2a1a5e", "#34468c", "#2f74a0", "#2f9e9a", "#5cc17c", "#b3da5e", "#fbf08a")
 
 
-def legend_for(
-    labels: Iterable[str], legend: Legend | None = None, colours: Mapping[str, str] | None = None
-) -> Legend:
-    """A legend with a class for every label: `legend`'s classes, then any others, in their `colours`."""
-    return (legend or Legend.model_construct(classes={})).extended(labels, colours)
-
-
 def legend_of_ranges(values: Array, title: str) -> tuple[Legend, Array]:
     """Equal ranges with round limits, over all but the extreme values; and those limits."""
     low, high = np.percentile(values[:: 1 + len(values) // 200_000], [1, 99]).tolist()
-    rough = ((high - low) or abs(high) or 1) / (len(RAMP) - 1)
+    spread = high - low if high - low > 1e-7 * abs(high) else 0  # less is rounding error
+    rough = (spread or abs(high) or 1) / (len(RAMP) - 1)
     power = 10.0 ** math.floor(math.log10(rough))
     step = next(size * power for size in (1, 2, 2.5, 5, 10) if size * power >= rough)
     first = math.floor(low / step) + 1
@@ -53,4 +46,5 @@ def legend_of_column(values: pd.Series, legend: Legend | None, name: str) -> tup
         )
     if legend is None and labels.isna().all():
         legend = load_legend("urban")
-    return legend_for(sorted(labels.dropna().unique()), legend), labels
+    names = sorted(labels.dropna().unique())
+    return legend.extended(names) if legend else Legend.from_names(names), labels

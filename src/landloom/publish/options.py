@@ -43,6 +43,8 @@ class DrawOptions(SheetOptions):
     """The band of a raster to draw."""
     id: str | None = None
     """The column that names a row in the page and its tables."""
+    assessment: Input | None = None
+    """A .json from `landloom assess`, whose accuracy the map then states."""
     streets: Input | None = None
     """Lines, or an OpenStreetMap extract, to draw over the map."""
     sample: Input | None = None

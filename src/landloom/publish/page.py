@@ -10,10 +10,10 @@ import pandas as pd
 import shapely
 
 from landloom.arrays import Array
-from landloom.crs import Bounds, require_overlap, to_degrees
+from landloom.crs import Bounds, require_overlap, to_degrees, to_metric
 from landloom.errors import InputError
 from landloom.evidence import Evidence
-from landloom.files.labels import as_text
+from landloom.files.labels import SAME_PLACE_M, as_text
 from landloom.files.tables import require_column
 from landloom.publish import wording
 from landloom.publish.content import Content, Rows, rows_content
@@ -161,16 +161,27 @@ def blind_page(content: Content, sample: Any, name: str) -> Page:
     sample = sample.rename(columns={require_column(sample, "reference", name): "reference"})
     require_overlap(sample, content, name, other="the map")
     caption = content.caption.model_copy(update={"statement": ""})
+    if isinstance(rows := content.picture, Rows) and not rows.points and "row" in sample:
+        sample = _with_outlines(sample, rows.shapes, content.crs)
     units = rows_content(sample[[sample.geometry.name]].assign(label=None), caption, content.crs)
     subtitle = f"A blind sample of {len(sample):,}"
     page = Page(replace(units, bounds=content.bounds, streets=content.streets, subtitle=subtitle))
     page.add_ids(sample)
     cells = pd.DataFrame(sample.drop(columns=sample.geometry.name)).astype("str").fillna("")
     page.pack.add_json("sample", {"columns": list(map(str, cells)), "cells": cells.to_numpy().tolist()})
-    if isinstance(rows := content.picture, Rows) and not rows.points:
+    if isinstance(rows, Rows) and not rows.points:
         around = _within_budget(Outlines.of_polygons, rows.shapes, MAX_VERTICES, rows.outlines)
         page.pack.add_outlines("around", around, len(rows.shapes))
     return page
+
+
+def _with_outlines(sample: Any, shapes: Array, crs: Any) -> Any:
+    """A text table has only a point in each region that was drawn, but the whole region is to be labelled."""
+    own = pd.Series(shapes).reindex(pd.to_numeric(sample["row"], errors="coerce") - 1)
+    own, sample = own.to_numpy(na_value=None), to_metric(sample, crs)
+    if not shapely.dwithin(own, sample.geometry.to_numpy(), SAME_PLACE_M).all():
+        return sample
+    return sample.set_geometry(own, crs=crs)
 
 
 def _in_units(bounds: Bounds) -> list[float]:

@@ -22,7 +22,7 @@ from landloom.files.rasters import Raster
 from landloom.legend import MAX_CLASSES, Legend, label_key
 from landloom.publish import wording
 from landloom.publish.content import NO_CLASS, Content
-from landloom.publish.legends import legend_for, legend_of_ranges
+from landloom.publish.legends import legend_of_ranges
 from landloom.publish.schemes import map_classes
 from landloom.publish.styled import Caption
 
@@ -55,6 +55,7 @@ def raster_content(
     shown = np.append(np.bincount(picture.ravel(), minlength=256)[: len(legend.classes)], 0)
     areas = shown * (bounds[2] - bounds[0]) * (bounds[3] - bounds[1]) / picture.size
     credits = dict.fromkeys([*_credits(raster), *caption.pop("credits", ())])
+    caption.setdefault("statement", raster.tags.get("ACCURACY", ""))
     said = Caption(legend=legend, credits=tuple(credits), **caption)
     return Content(
         caption=said,
@@ -100,7 +101,8 @@ def _classify(raster: Raster, band: int, values: Singles, legend: Legend | None)
     every = sorted({*named, *map(int, codes)})
     names = {code: named[code].name if code in named else str(code) for code in every}
     colours = {names[code]: "#" + bytes(palette[code][:3]).hex() for code in every if code in palette}
-    legend = legend_for(names.values(), legend, colours)
+    legend = legend or Legend.model_construct(title=raster.tags.get("TITLE", "Land use"), classes={})
+    legend = legend.extended(names.values(), colours)
     keys = [label_key(name) for name in legend.names]
     table = np.array([keys.index(label_key(names[int(code)])) for code in codes], dtype=np.uint8)
     places[valid] = table[np.searchsorted(codes, values[valid])]

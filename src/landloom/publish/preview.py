@@ -4,6 +4,8 @@ from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
+import numpy as np
+from PIL import Image
 
 from landloom.legend import Legend
 from landloom.publish import wording
@@ -20,7 +22,7 @@ DPI = 90
 def preview_rows(table: Any, legend: Legend, summary: Summary) -> bytes:
     """A PNG of the sheet, or of the classes' counts if the rows have no shapes."""
     if isinstance(table, gpd.GeoDataFrame) and table.geometry.count_coordinates().any():
-        return _preview(rows_content(table, caption_of(legend, summary)))
+        return preview(rows_content(table, caption_of(legend, summary)))
     counts = table["label"].value_counts()
     bars = [(entry.title, entry.colour, counts.get(name, 0)) for name, entry in legend.classes.items()]
     bars.append((wording.NO_EVIDENCE, "white", table["label"].isna().sum()))
@@ -40,8 +42,17 @@ def preview_raster(path: Path, legend: Legend, summary: Summary) -> bytes:
     from landloom.files.rasters import open_raster
     from landloom.publish.pixels import raster_content
 
-    return _preview(raster_content(open_raster(path), legend=legend, side=900, credits=summary.credits))
+    raster = open_raster(path, located=False)
+    if raster.grid.located:
+        return preview(raster_content(raster, legend=legend, side=900, credits=summary.credits))
+    # With no place on Earth there is no scale or north, so only the pixels are shown.
+    codes = raster.read(step=max(raster.grid.shape) // 900 + 1)[0]
+    image = Image.fromarray(np.nan_to_num(codes, nan=255).astype(np.uint8))
+    image.putpalette([part for colour in raster.dataset.colormap(1).values() for part in colour], "RGBA")
+    image.info["dpi"] = DPI, DPI
+    return as_png(image)
 
 
-def _preview(content: Content) -> bytes:
+def preview(content: Content) -> bytes:
+    """A PNG of any map's sheet."""
     return render_sheet(content, ["png"], SheetOptions(dpi=DPI), Summary())["png"]

@@ -48,11 +48,11 @@ def render_report(
     )
 
 
-def write_assessment(path: str | Path, summary: Summary) -> None:
+def write_assessment(path: str | Path, summary: Summary, name: str) -> None:
     """Write the report of `assess`, whole or not at all."""
     accuracy = _accuracy(plain(summary.figures), {}, {})
     page = render(
-        "report.html", title="Accuracy assessment", method=summary.method, **accuracy, **_remarks([summary])
+        "report.html", title=f"Accuracy of {name}", method=summary.method, **accuracy, **_remarks([summary])
     )
     with atomic(path) as draft:
         draft.write_bytes(page)

@@ -43,6 +43,7 @@ BY_CLASS: dict[str, tuple[str, Style]] = {
     "f1": ("F1", SCORE),
     "mapped_ha": ("Mapped ha", HECTARES),
     "area_ha": ("True ha", HECTARES),
+    "known_ha": ("Plus known ha", HECTARES),
 }
 
 

@@ -1,7 +1,10 @@
 """Numbers and statements, worded once for the sheet, the page and the report."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
+
+from landloom.summary import Summary
 
 NO_EVIDENCE = "No evidence"
 MISSING = "\N{EN DASH}"
@@ -48,8 +51,22 @@ def accuracy_statement(figures: Mapping[str, Any]) -> str:
     return f"{text} (the commonest class everywhere: {_accuracies(baseline)})."
 
 
+def assessed_statement(figures: Mapping[str, Any]) -> str:
+    """The same, from the summary of an assessment."""
+    return f"Accuracy, {figures['method']} (n = {figures['n']:,}): {_accuracies(figures)}."
+
+
 def _accuracies(scores: Mapping[str, Any]) -> str:
-    by_count = percent(scores["overall_accuracy"])
+    def worded(key: str) -> str:
+        margin = scores.get(f"{key}_ci95")
+        return percent(scores[key]) + (f" ± {percent(margin).rstrip('%')}" if margin else "")
+
     if scores.get("area_weighted_accuracy") is None:
-        return by_count
-    return f"{by_count} by count, {percent(scores['area_weighted_accuracy'])} by area"
+        return worded("overall_accuracy")
+    return f"{worded('overall_accuracy')} by count, {worded('area_weighted_accuracy')} by area"
+
+
+def raster_tags(title: str, summary: Summary) -> dict[str, str]:
+    """What a class raster says of itself, so that `draw` can say it too."""
+    statement = accuracy_statement(summary.figures)
+    return {"TITLE": title, "ACCURACY": statement, "CREDITS": json.dumps(summary.credits)}

@@ -6,18 +6,16 @@ import geopandas as gpd
 import numpy as np
 import shapely
 
-from landloom.arrays import Mask, Shapes
+from landloom.arrays import Shapes
 from landloom.crs import metric_crs, require_overlap, to_metric
 from landloom.errors import InputError
 from landloom.files import osm
+from landloom.regions.divider import Divider, is_sliver
 
 MAX_BUILT_AREA = 40_000.0
 """Square metres above which a block with buildings is unlikely to have one use."""
 
-_OPEN_LAND_FACTOR = 6
-_MIN_AREA = 1000.0
-_MIN_WIDTH = 12.0
-_GRID = 0.01
+_EDGE_REACH = 80.0  # how far short of its edge an extract may cut a way off
 
 _MAIN_ROADS = ("motorway", "trunk", "primary", "secondary", "tertiary")
 _STREETS = (
@@ -39,7 +37,7 @@ def make_blocks(
     Streets, railways, rivers, canals and shores bound the blocks. One that is too large is
     split along the edges of mapped land uses, then along lanes and paths, and last by straight
     cuts that avoid buildings. Slivers, such as the strip between two carriageways, join the
-    block beside them.
+    block beside them, as do long verges, piece by piece.
 
     Parameters
     ----------
@@ -75,15 +73,16 @@ def make_blocks(
     areas.geometry = areas.make_valid(method="structure", keep_collapsed=False)
     is_water = (areas["natural"] == "water") | areas["waterway"].isin(["riverbank", "dock"])
     water = shapely.get_parts(areas[is_water].union_all())
-    water = water[~_is_sliver(water)]
-    divider = _Divider(footprints.to_numpy(), water, max_area)
+    water = water[~is_sliver(water)]
+    divider = Divider(footprints.to_numpy(), water, max_area)
 
-    blocks = divider.divide(outline, _barriers(lines, water))
+    barriers = _barriers(lines, water)
+    blocks = divider.divide(outline, np.append(barriers, _to_the_edge(barriers, outline)))
     land_uses = areas[~is_water & areas["place"].isna()].boundary
     lanes = lines[lines["highway"].isin(_LANES) | lines["waterway"].notna()].geometry
     for dividers in (land_uses, lanes):
         blocks = divider.refine(blocks, dividers.to_numpy())
-    blocks = divider.halve(blocks)
+    blocks = divider.halve(divider.untangle(blocks))
 
     shapes = gpd.GeoSeries(blocks, crs=crs)
     shapes = shapes.iloc[shapes.hilbert_distance().argsort()].reset_index(drop=True)
@@ -117,93 +116,9 @@ def _barriers(lines: gpd.GeoDataFrame, water: Shapes) -> Shapes:
     return np.concatenate([barriers, shapely.boundary(water)])
 
 
-def _is_sliver(shapes: Shapes, width: float = _MIN_WIDTH) -> Mask:
-    area = shapely.area(shapes)
-    return np.asarray((area < _MIN_AREA) | (2 * area < width * shapely.length(shapes)))
-
-
-class _Divider:
-    """Cuts ground into blocks, knowing where the buildings and the water are."""
-
-    def __init__(self, footprints: Shapes, water: Shapes, max_area: float) -> None:
-        self.footprints = shapely.STRtree(footprints)
-        self.centres = shapely.STRtree(shapely.centroid(footprints))
-        self.water = shapely.STRtree(water)
-        self.max_area = max_area
-
-    def divide(self, ground: shapely.Geometry, lines: Shapes, *, spare_built: bool = True) -> Shapes:
-        """Cut `ground` along `lines`. With `spare_built`, a sliver with a building stays."""
-        lines = shapely.clip_by_rect(lines, *ground.envelope.buffer(1).bounds)
-        # Rounding to a grid makes lines meet that end on one another.
-        network = shapely.union_all([ground.boundary, *lines], grid_size=_GRID)
-        faces = shapely.get_parts(shapely.polygonize([network]))
-        shapely.prepare(ground)
-        faces = faces[shapely.contains(ground, shapely.point_on_surface(faces))]
-        # The verge between a street and a mapped land use is as wide as half a street and more.
-        slivers = _is_sliver(faces, _MIN_WIDTH if spare_built else 2 * _MIN_WIDTH)
-        if spare_built:
-            slivers[slivers] = ~self._built(faces[slivers])
-        return np.array([ground]) if slivers.all() else _absorb(faces, slivers)
-
-    def refine(self, blocks: Shapes, lines: Shapes) -> Shapes:
-        """Cut the blocks that are too large along those of `lines` that cross them."""
-        tree = shapely.STRtree(lines)
-        large = self._too_large(blocks)
-        pieces = [
-            self.divide(block, lines[tree.query(block, "intersects")], spare_built=False)
-            for block in blocks[large]
-        ]
-        return np.concatenate([blocks[~large], *pieces])
-
-    def halve(self, blocks: Shapes) -> Shapes:
-        """Cut blocks straight across until none is too large."""
-        done = []
-        while len(blocks):
-            large = self._too_large(blocks)
-            done.append(blocks[~large])
-            halves: list[Shapes] = []
-            for block in blocks[large]:
-                pieces = self.divide(block, np.array([self._best_cut(block)]), spare_built=False)
-                (halves if len(pieces) > 1 else done).append(pieces)
-            blocks = np.concatenate([blocks[:0], *halves])
-        return np.concatenate(done)
-
-    def _best_cut(self, block: shapely.Geometry) -> shapely.Geometry:
-        """Choose the line across the middle third of a block that meets the fewest buildings."""
-        corner, along, _, across = shapely.get_coordinates(shapely.oriented_envelope(block))[:4]
-        across, along = sorted([along - corner, across - corner], key=lambda side: side @ side)
-        offsets = np.array(sorted(np.linspace(-1 / 6, 1 / 6, 21), key=abs))
-        feet = corner + (0.5 + offsets[:, None]) * along
-        cuts = shapely.linestrings(np.stack([feet - 0.01 * across, feet + 1.01 * across], axis=1))
-        crossed, _ = self.footprints.query(shapely.intersection(cuts, block), "intersects")
-        best: shapely.Geometry = cuts[np.bincount(crossed, minlength=len(cuts)).argmin()]
-        return best
-
-    def _built(self, blocks: Shapes) -> Mask:
-        return np.isin(np.arange(len(blocks)), self.centres.query(blocks, "contains")[0])
-
-    def _too_large(self, blocks: Shapes) -> Mask:
-        area = shapely.area(blocks)
-        large = area > self.max_area
-        large[large] = self._built(blocks[large]) | (area[large] > _OPEN_LAND_FACTOR * self.max_area)
-        rows = np.flatnonzero(large)
-        large[rows[self.water.query(shapely.point_on_surface(blocks[rows]), "within")[0]]] = False
-        return np.asarray(large)
-
-
-def _absorb(faces: Shapes, slivers: Mask) -> Shapes:
-    """Join each sliver to the block with which it shares most outline, or else to its sliver's."""
-    rows = np.flatnonzero(slivers)
-    sliver, other = shapely.STRtree(faces).query(faces[rows], "touches")
-    sliver = rows[sliver]
-    shared = shapely.length(shapely.intersection(faces[sliver], faces[other]))
-    order = np.argsort(shared)[(shared == 0).sum() :]
-    sliver, other = sliver[order], other[order]
-    block = np.where(slivers, -1, np.arange(len(faces)))
-    while (ready := (block[sliver] < 0) & (block[other] >= 0)).any():
-        # Of several assignments to one sliver the last stands, and it is the longest.
-        block[sliver[ready]] = block[other[ready]]
-    block = np.where(block < 0, np.arange(len(faces)), block)
-    order = np.argsort(block, kind="stable")
-    groups = np.split(faces[order], np.flatnonzero(np.diff(block[order])) + 1)
-    return np.array([group[0] if len(group) == 1 else shapely.union_all(group) for group in groups])
+def _to_the_edge(lines: Shapes, outline: shapely.Geometry) -> Shapes:
+    """Carry on the lines that stop just short of the edge, or all the land along it would be one block."""
+    ends = shapely.get_parts(shapely.multilinestrings(shapely.get_parts(lines)).boundary)
+    ends = ends[np.bincount(shapely.STRtree(lines).query(ends, "intersects")[0], minlength=len(ends)) == 1]
+    bridges = shapely.shortest_line(ends, outline.buffer(1, join_style="mitre").boundary)
+    return np.asarray(bridges[shapely.length(bridges) < _EDGE_REACH])

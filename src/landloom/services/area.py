@@ -147,7 +147,9 @@ def box_area(sides: list[float]) -> Area:
 def file_area(source: Any, layer: str | None, crs: str | None, summary: Summary) -> Area:
     """The area that a layer's polygons cover, with the streets between them."""
     name = name_of(source, "the area")
-    shapes = repair_polygons(to_metric(read_vector(source, layer=layer, crs=crs).geometry), summary).dropna()
+    shapes = repair_polygons(
+        to_metric(read_vector(source, layer=layer, crs=crs, option="--layer").geometry), summary
+    ).dropna()
     if shapes.empty:
         raise InputError(f"{name} has no polygon.")
     _check_size(shapes.area.max() / 1e6, name)

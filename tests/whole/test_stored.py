@@ -1,0 +1,41 @@
+"""What a released landloom wrote still opens. `stored` has a folder for each release, on a made-up town."""
+
+import shutil
+from pathlib import Path
+
+import geopandas as gpd
+import pytest
+import rasterio
+
+import landloom
+
+
+@pytest.fixture(params=sorted((Path(__file__).parent / "stored").iterdir()), ids=lambda path: path.name)
+def truth(request, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "stored"))
+    return gpd.read_file("lots.geojson").truth.tolist()
+
+
+def test_a_project_its_legend_and_its_model_make_the_map_again(truth):
+    again = landloom.map_land_use("map/project.toml")
+    assert again.table.label.tolist() == truth
+    assert (again.legend.colours["shops"], again.legend.classes["wood"].title) == ("#ff0000", "Woodland")
+    saved = landloom.map_land_use("lots.geojson", context="zones.geojson", model="map.npz")
+    assert saved.table.label.tolist() == truth
+
+
+def test_a_map_is_drawn_with_its_caption_and_scored_by_its_sample(truth):
+    landloom.draw_map("map/landuse.gpkg", "map.svg")
+    assert all(
+        text in Path("map.svg").read_text("utf-8") for text in ("Three streets", "Woodland", "40 known")
+    )
+    scores = landloom.assess("map/landuse.gpkg", "sample.csv", column="truth")
+    assert (scores["design"], scores["n"], scores.overall_accuracy) == ("stratified", 12, 1)
+
+
+@pytest.mark.parametrize("stored", [{"model": "auto.npz"}, {"model": "boosted.npz"}, {"rules": "tree.rules"}])
+def test_image_models_and_rules_give_the_classes_that_were_written(truth, stored):
+    result = landloom.classify_image("image.tif", **stored)
+    with rasterio.open(result.path) as now, rasterio.open("classes.tif") as then:
+        assert now.tags()["CLASS_NAMES"] == then.tags()["CLASS_NAMES"]
+        assert (now.read() == then.read()).all()
