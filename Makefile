@@ -9,6 +9,8 @@ demo: $(VENV)/demo.done
 	$(BIN)/landloom demo -o demo --overwrite
 
 test: $(VENV)/test.done
+	@$(BIN)/python -c 'import lightgbm' 2>/dev/null \
+		|| { echo "The tests need OpenMP. Install libgomp1 (Debian, Ubuntu) or libomp (Homebrew)."; exit 1; }
 	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --dist loadfile
 
 lint: $(VENV)/test.done

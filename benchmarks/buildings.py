@@ -14,7 +14,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
-from harness import DATA, header, landloom, python, row
+from harness import DATA, copies, header, landloom, python, row
 
 from landloom import label_buildings
 from landloom.accuracy.scores import calibration_error, confusion_matrix
@@ -162,17 +162,11 @@ def speed(_: argparse.Namespace) -> None:
 def scale(_: argparse.Namespace) -> None:
     """Copies of the largest place, side by side."""
     header("footprints", "CPU s", "CPU s per 100,000", "peak MB")
-    place = to_metric(gpd.read_parquet(LARGEST).geometry)
+    place = to_metric(gpd.read_parquet(LARGEST)[["geometry"]])
     with tempfile.TemporaryDirectory() as folder:
         for count in (100_000, 1_000_000):
-            copies = [
-                place.translate(i % 4 * 30_000, i // 4 * 35_000) for i in range(count // len(place) + 1)
-            ]
             path = Path(folder, "copies.parquet")
-            gpd.GeoDataFrame(geometry=pd.concat(copies, ignore_index=True)[:count]).to_crs(4326).to_parquet(
-                path
-            )
-            del copies
+            copies(place, count // len(place) + 1, 35_000)[:count].to_crs(4326).to_parquet(path)
             cost = label(path, folder)
             row(f"{count:,}", cost.cpu_s, cost.cpu_s / count * 1e5, cost.peak_mb)
 

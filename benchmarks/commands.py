@@ -1,15 +1,18 @@
-"""Every command and its Python twin, on a small input and a large one, and how the work spreads over cores.
+"""Every command and its Python twin, on three sizes of input, and how the work spreads over cores.
 
-python benchmarks/commands.py [sizes] [first] [cores]
+python benchmarks/commands.py [sizes] [first] [cores] [--only COMMAND]...
 
-The peers are in the other scripts of this folder, and `make bench` runs those too.
+The sizes are small, usual, and ten times the usual. Large inputs are staged from copies of real ones. The
+peers are in the other scripts of this folder, and `make bench` runs those too.
 """
 
+import argparse
+import shutil
 import socket
 import subprocess
 import sys
 import tempfile
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -17,83 +20,146 @@ import geopandas as gpd
 import pandas as pd
 from builtup import scene
 from distributed import Client
-from harness import DATA, Cost, header, landloom, python, row
+from harness import DATA, Cost, copies, header, landloom, python, row
 from image import NC, mirrored
 
+from landloom.crs import to_metric
 from landloom.files.cache import cache_folder
 
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from services.photo_servers import BOX, Panoramax, scatter
+
 CAMBRIDGE = DATA / "places/cambridge_ma"
+FLAGS = {"sources": "from", "service_url": "service-url"}
+COMPILED = ("buildings label", "image classify", "image texture", "image register", "map", "demo")
+SPREAD = ("photos label", "buildings label", "image classify", "builtup extract")
 
 
 @dataclass(frozen=True)
 class Job:
+    """A command. `inputs` gives, for each size, its argument and the options that go with that."""
+
     command: str
     function: str
     suffix: str
-    inputs: dict[str, Path]
+    inputs: dict[str, tuple[object, dict[str, object]]]
     options: dict[str, object] = field(default_factory=dict)
 
     def run(self, size: str, work: Path, *, twin: bool = False, env=None, **more: object) -> Cost:
-        output, options = work / f"out{self.suffix}", {k: str(v) for k, v in (self.options | more).items()}
-        for embeddings in work.glob("cache/embeddings/*"):
-            embeddings.unlink()
+        source, own = self.inputs[size]
+        given = [] if source is None else [str(source)]
+        options = {key: str(value) for key, value in (self.options | own | more).items()}
+        for folder in ("cache/embeddings", "out"):
+            shutil.rmtree(work / folder, ignore_errors=True)
+        options["output"] = str(work / "out" / f"result{self.suffix}")
         env = {"LANDLOOM_CACHE": str(work / "cache")} | (env or {})
         if twin:
-            arguments = f"{str(self.inputs[size])!r}, output={str(output)!r}, overwrite=True, **{options}"
-            return python(f"import landloom; landloom.{self.function}({arguments})", env=env)
-        flags = [f"--{key}={value}" for key, value in options.items()]
-        return landloom(
-            *self.command.split(), self.inputs[size], "-o", output, "--overwrite", *flags, env=env
-        )
+            return python(f"import landloom; landloom.{self.function}(*{given}, **{options})", env=env)
+        flags = [f"--{FLAGS.get(key, key)}={value}" for key, value in options.items()]
+        return landloom(*self.command.split(), *given, *flags, env=env)
 
 
-def jobs(work: Path) -> list[Job]:
+def cambridge(work: Path) -> dict[str, tuple[Path, Path]]:
+    """Parcels with a staged `label`, and their footprints: a district, the city, and ten of it."""
+    parcels, buildings = (gpd.read_file(CAMBRIDGE / f"{name}.gpkg") for name in ("parcels", "buildings"))
+    parcels["label"] = (parcels.area > 3000).map({True: "institutional", False: "residential"})
+    district = parcels.loc[parcels.distance(parcels.centroid.union_all().centroid).nsmallest(1300).index]
+    west, south, east, north = district.to_crs(buildings.crs).total_bounds
+    places = {
+        "1,300 parcels": (district, buildings.cx[west:east, south:north]),
+        "13,000 parcels": (parcels, buildings),
+        "130,000 parcels": (
+            copies(parcels.to_crs(26986), 10, 8000),
+            copies(buildings.to_crs(26986), 10, 8000),
+        ),
+    }
+    paths = {size: (work / f"parcels {size}.gpkg", work / f"buildings {size}.gpkg") for size in places}
+    for size, layers in places.items():
+        for layer, path in zip(layers, paths[size], strict=True):
+            layer.to_file(path)
+    return paths
+
+
+def jobs(work: Path, stack: ExitStack) -> list[Job]:
+    def alone(sources: dict[str, object]) -> dict[str, tuple[object, dict[str, object]]]:
+        return {size: (source, {}) for size, source in sources.items()}
+
     (work / "cache").mkdir()
     (work / "cache/encoders").symlink_to(cache_folder("encoders"))
-    files = pd.DataFrame({"file": sorted((DATA / "photos/sun/images").iterdir())})
-    parcels = gpd.read_file(CAMBRIDGE / "parcels.gpkg")
-    parcels["label"] = (parcels.area > 3000).map({True: "institutional", False: "residential"})
-    photos = {f"{count} photos": work / f"{count}.csv" for count in (10, 100)}
-    regions = {"1,300 parcels": work / "few.gpkg", "13,000 parcels": work / "all.gpkg"}
+    files = pd.DataFrame({"file": sorted((DATA / "photos/miniplaces/images").rglob("*.jpg"))})
+    photos = {f"{count} photos": work / f"{count}.csv" for count in (10, 60, 600)}
     for path in photos.values():
-        files[: int(path.stem)].to_csv(path, index=False)
-    for path, count in zip(regions.values(), (1300, None), strict=True):
-        parcels[:count].to_file(path)
+        files.sample(int(path.stem), random_state=0).to_csv(path, index=False)
     footprints = {
         "3,700 footprints": DATA / "buildings/de_berlin_reinickendorf.parquet",
         "82,000 footprints": DATA / "buildings/us_newport_news.parquet",
+        "820,000 footprints": work / "ten.parquet",
     }
-    images = {"0.2 Mpixel": NC / "image.tif", "9 Mpixel": mirrored(work, 9)}
-    aerials = {"4 Mpixel": scene(work / "4.tif", 2048), "105 Mpixel": scene(work / "105.tif", 10_240)}
+    copies(to_metric(gpd.read_parquet(footprints["82,000 footprints"])), 10, 35_000).to_parquet(
+        work / "ten.parquet"
+    )
+    images = {"0.2 Mpixel": NC / "image.tif", **{f"{size} Mpixel": mirrored(work, size) for size in (6, 60)}}
+    aerials = {
+        f"{side**2 // 10**6} Mpixel": scene(work / f"{side}.tif", side) for side in (2048, 6480, 20_500)
+    }
+    places = cambridge(work)
+    regions = alone({size: parcels for size, (parcels, _) in places.items()})
+    fetches = {}
+    for count in (20, 200, 2000):
+        server = stack.enter_context(closing(Panoramax(scatter(count))))
+        fetches[f"{count:,} photos, loopback"] = (
+            ",".join(map(str, BOX)),
+            {"service_url": f"panoramax={server.url}"},
+        )
     examples = {"examples": NC / "train.gpkg", "column": "class"}
+    training = {"footprints": CAMBRIDGE / "buildings.gpkg"}
     return [
-        Job("photos label", "label_photos", ".csv", photos),
-        Job("buildings label", "label_buildings", ".gpkg", footprints),
-        Job("image classify", "classify_image", ".tif", images, examples),
-        Job("builtup extract", "extract_builtup", ".tif", aerials),
-        Job("buildings measure", "measure_buildings", ".gpkg", footprints),
-        Job("image texture", "image_texture", ".tif", images),
-        Job("image indices", "image_indices", ".tif", images),
-        Job("image register", "register_image", ".tif", images, {"reference": NC / "image.tif"}),
-        Job("map", "map_land_use", "", regions, {"buildings": CAMBRIDGE / "buildings.gpkg"}),
+        Job("photos label", "label_photos", ".csv", alone(photos)),
+        Job("buildings label", "label_buildings", ".gpkg", alone(footprints)),
+        Job("image classify", "classify_image", ".tif", alone(images), examples),
+        Job("builtup extract", "extract_builtup", ".tif", alone(aerials)),
+        Job("buildings measure", "measure_buildings", ".gpkg", alone(footprints)),
+        Job("image texture", "image_texture", ".tif", alone(images)),
+        Job("image indices", "image_indices", ".tif", alone(images)),
+        Job(
+            "image register", "register_image", ".tif", {s: (p, {"reference": p}) for s, p in images.items()}
+        ),
+        Job("map", "map_land_use", "", {s: (p, {"buildings": b}) for s, (p, b) in places.items()}),
         Job("sample", "sample", ".gpkg", regions),
         Job("assess", "assess", ".json", regions, {"column": "land_use"}),
         Job("draw", "draw_map", ".png", regions),
+        Job("fetch", "fetch", "", fetches, {"sources": "panoramax"}),
+        Job(
+            "builtup train",
+            "train_builtup",
+            ".onnx",
+            {f"{steps} steps": (CAMBRIDGE / "aerial_1m.tif", {"steps": steps}) for steps in (40, 400)},
+            training,
+        ),
+        Job("demo", "run_demo", "", alone({"": None})),
     ]
 
 
 def sizes(work: Path, everything: list[Job]) -> None:
-    header("command", "input", "wall s", "CPU s", "MB", "Python: wall s", "CPU s", "MB")
+    header("command", "input", "wall s", "CPU s", "MB", "Python: wall s", "MB")
     for job in everything:
         job.run(next(iter(job.inputs)), work)  # compiles the kernels
         for size in job.inputs:
-            costs = [job.run(size, work, twin=twin) for twin in (False, True)]
-            row(f"`{job.command}`", size, *(x for c in costs for x in (c.wall_s, c.cpu_s, round(c.peak_mb))))
+            own, twin = (job.run(size, work, twin=twin) for twin in (False, True))
+            row(
+                f"`{job.command}`",
+                size,
+                own.wall_s,
+                own.cpu_s,
+                round(own.peak_mb),
+                twin.wall_s,
+                round(twin.peak_mb),
+            )
 
 
 def first(work: Path, everything: list[Job]) -> None:
     header("first run, with nothing compiled", "wall s")
-    for job in everything[1:6]:
+    for job in (job for job in everything if job.command in COMPILED):
         cost = job.run(next(iter(job.inputs)), work, env={"NUMBA_CACHE_DIR": str(work / job.function)})
         row(f"`{job.command}`", cost.wall_s)
 
@@ -120,25 +186,28 @@ def cluster(workers: int):
 
 
 def cores(work: Path, everything: list[Job]) -> None:
-    """Whole commands on the large inputs. As in a standing cluster, each worker has loaded the code."""
-    kinds = {job.command: (job, *job.inputs) for job in everything[:4]}
-    times = {
-        name: [job.run(large, work, workers=n).wall_s for n in (1, 2)]
-        for name, (job, _, large) in kinds.items()
-    }
+    """Whole commands. The workers have loaded the code, as a standing cluster has, and only they change."""
+    cases = [(job, size) for job in everything if job.command in SPREAD for size in list(job.inputs)[1:]]
+    times = [[job.run(size, work, workers=count).wall_s for count in (1, 2)] for job, size in cases]
     for count in (1, 2):
         with cluster(count) as address:
-            for name, (job, _, large) in kinds.items():
-                job.run(large, work, scheduler=address, workers=count)
-                times[name].append(job.run(large, work, scheduler=address, workers=count).wall_s)
+            for job, size in cases[::2]:
+                job.run(size, work, scheduler=address)
+            for (job, size), found in zip(cases, times, strict=True):
+                found.append(job.run(size, work, scheduler=address).wall_s)
     header("wall s", "1 thread", "2", "ratio", "1 Dask worker", "2", "ratio")
-    for name, (one, two, alone, pair) in times.items():
-        row(f"`{name}`, {kinds[name][2]}", one, two, one / two, alone, pair, alone / pair)
+    for (job, size), (one, two, alone, pair) in zip(cases, times, strict=True):
+        row(f"`{job.command}`, {size}", one, two, one / two, alone, pair, alone / pair)
 
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (sizes, first, cores)}
-    with tempfile.TemporaryDirectory() as folder:
-        everything = jobs(Path(folder))
-        for name in sys.argv[1:] or parts:
-            parts[name](Path(folder), everything)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("--only", action="append", metavar="COMMAND")
+    given = parser.parse_args()
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        chosen = [job for job in jobs(folder, stack) if job.command in (given.only or [job.command])]
+        for name in given.parts:
+            parts[name](folder, chosen)

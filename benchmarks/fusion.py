@@ -13,7 +13,7 @@ from pathlib import Path
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-from harness import DATA, header, landloom, row
+from harness import DATA, copies, header, landloom, row
 
 from landloom.accuracy.scores import confusion_matrix
 from landloom.evidence import Evidence, Study
@@ -57,7 +57,7 @@ def whole_command() -> None:
 def cambridge() -> tuple[Study, list[Evidence]]:
     """The study and its evidence. Neither source learns from the known labels, so they can be varied."""
     keywords = {"buildings": FOOTPRINTS, "context": ZONING, "known": "land_use", "folds": "fold"}
-    project = gather_project(PARCELS, keywords, (), SOURCES)
+    project = gather_project(PARCELS, keywords, (), SOURCES, Summary())
     rows, shapes = read_regions(project.regions, Summary())
     study = make_study(project, rows, shapes, Run(), SOURCES, Summary())
     return study, [source.evidence() for source in open_sources(project, study, rows, SOURCES).values()]
@@ -102,12 +102,10 @@ def few_labels() -> None:
 def scale() -> None:
     """Copies of Cambridge side by side: a staged input, good for time and memory only."""
     header("regions", "known", "CPU s", "wall s", "MB")
-    for copies in (1, 5):
+    for count in (1, 5):
         with tempfile.TemporaryDirectory() as folder:
             for file in (PARCELS, FOOTPRINTS, ZONING):
-                layer = gpd.read_file(file).to_crs(26986)
-                moved = [layer.set_geometry(layer.translate(8000 * copy)) for copy in range(copies)]
-                pd.concat(moved).to_file(Path(folder, file.name))
+                copies(gpd.read_file(file).to_crs(26986), count, 8000).to_file(Path(folder, file.name))
             parcels, footprints, zoning = (Path(folder, file.name) for file in (PARCELS, FOOTPRINTS, ZONING))
             flags = ["--buildings", footprints, "--context", zoning, "--known", "land_use", "--json"]
             cost = landloom("map", parcels, *flags, "-o", folder)

@@ -1,13 +1,19 @@
 """Time whole processes, and print the results as Markdown tables."""
 
+import compileall
 import os
 import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
+
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 DATA = SHARED / "data"
+
+# As pip does for a user, and as Python may have been told not to for a checkout.
+compileall.compile_dir(Path(__file__).parents[1] / "src", quiet=1)
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,12 @@ def landloom(*arguments: object, env: dict[str, str] | None = None) -> Cost:
 def python(code: str, env: dict[str, str] | None = None) -> Cost:
     """Measure some Python in a new process."""
     return measure(sys.executable, "-c", code, env=env)
+
+
+def copies(layer, count: int, step: float):
+    """A layer in metres, repeated in rows of four."""
+    moved = (layer.translate(i % 4 * step, i // 4 * step) for i in range(count))
+    return pd.concat([layer.set_geometry(shapes) for shapes in moved], ignore_index=True)
 
 
 def row(*cells: object) -> None:

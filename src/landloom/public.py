@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_PATIENT = (200_000, 20, 20)
+_PATIENT = (1_000_000, 20, 20)
 
 
 @contextmanager

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import rasterio
+import shapely
 
 import landloom
 from landloom.compute import workers
@@ -131,3 +132,16 @@ def test_photo_batches(on_cluster, data, siglip, tmp_path, monkeypatch):
             return landloom.label_photos(photos, detail="low", **run).table
 
     pd.testing.assert_frame_equal(on_cluster(job, "Looking"), job())
+
+
+def test_a_whole_map(on_cluster, data):
+    place = data / "places/cambridge_ma"
+    aerial = place / "aerial_1m.tif"
+    with rasterio.open(aerial) as image:
+        corner = gpd.GeoSeries([shapely.box(*image.bounds)], crs=image.crs)
+    parcels = gpd.read_file(place / "parcels.gpkg", mask=corner)[:300]
+
+    def job(**run):
+        return landloom.map_land_use(parcels, buildings=place / "buildings.gpkg", aerial=aerial, **run).table
+
+    pd.testing.assert_frame_equal(on_cluster(job, "Shapes"), job())

@@ -42,7 +42,9 @@ def is_wide(name: str) -> bool:
 
 def planes_of(features: pd.DataFrame, names: list[str], rows: Any = slice(None)) -> Singles:
     """Some features of some rows, in the layout that `Trees` takes: (features, rows)."""
-    return np.array(features[names].iloc[rows].to_numpy(np.float32).T, order="C")
+    return np.ascontiguousarray(
+        features.iloc[rows].to_numpy(np.float32).T[features.columns.get_indexer(names)]
+    )
 
 
 class Ranking:

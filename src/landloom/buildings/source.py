@@ -1,14 +1,16 @@
 """Footprints as evidence for regions: each speaks for a region by the area that it has in it."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import shapely
 
-from landloom.arrays import Floats, Shapes
+from landloom.arrays import Floats, Indices, Shapes
 from landloom.buildings.labelling import Labeller, Labelling
 from landloom.buildings.options import BuildingOptions
+from landloom.compute.workers import run_tasks
 from landloom.evidence import Evidence, Study
 from landloom.regions.outlines import box_sides, centres
 from landloom.summary import Summary
@@ -20,6 +22,7 @@ OUTBUILDING_SAY = 0.1
 # A piece this thin, in metres, is a neighbour's wall that two surveys place differently.
 _SLIVER = 1.5
 _SURVEY_MARGIN = 300.0  # metres beyond the outermost footprint in which none means none
+_REGIONS_A_TASK = 2000
 _OF_MAIN = ("effective_width", "branching_degree", "box_length", "convexity", "rectangularity", "corners")
 
 
@@ -37,7 +40,9 @@ class BuildingSource:
         labelling, count = self.labeller.label(), len(self.regions)
         measured = labelling.measures["area_m2"].notna().to_numpy()
         shapes = np.where(measured, self.footprints.to_numpy(), np.array(None))
-        pieces = _pieces(self.regions, shapes)
+        cut = partial(_pieces, self.regions, shapely.STRtree(shapes))
+        parts = np.array_split(np.arange(count), count // _REGIONS_A_TASK + 1)
+        pieces = pd.concat(run_tasks(cut, parts, self.study.run.local), ignore_index=True)
         region, footprint = pieces["region"].to_numpy(), pieces["footprint"].to_numpy()
         say = pieces["area"].to_numpy() * np.where(labelling.outbuildings[footprint], OUTBUILDING_SAY, 1)
         total = np.bincount(region, say, count)
@@ -65,12 +70,14 @@ class BuildingSource:
         )
 
 
-def _pieces(regions: Shapes, footprints: Shapes) -> pd.DataFrame:
-    """The parts that regions cut footprints into, with the share of the footprint that each is."""
-    region, footprint = shapely.STRtree(footprints).query(regions, "intersects")
-    shapely.prepare(regions)
+def _pieces(regions: Shapes, tree: shapely.STRtree, rows: Indices) -> pd.DataFrame:
+    """The parts that some regions cut footprints into, with the share of the footprint that each is."""
+    own, footprints = regions[rows], tree.geometries
+    shapely.prepare(own)
+    region, footprint = tree.query(own, "intersects")
+    region = rows[region]
     cut = ~shapely.contains(regions[region], footprints[footprint])
-    shapely.destroy_prepared(regions)
+    shapely.destroy_prepared(own)
     parts = footprints[footprint]
     parts[cut] = shapely.intersection(parts[cut], regions[region[cut]])
     area = shapely.area(parts)

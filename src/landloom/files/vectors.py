@@ -216,7 +216,7 @@ def write_layer(rows: Any, path: Path, layer: str, metadata: dict[str, str] | No
     if isinstance(rows, gpd.GeoDataFrame):
         others = [name for name in rows.select_dtypes("geometry") if name != rows.geometry.name]
         rows = rows.assign(**{name: rows[name].to_wkt() for name in others})
-    simple = all(kind.kind in "bif" or kind.name in ("str", "geometry") for kind in rows.dtypes)
+    simple = all(kind.kind in "bif" or kind.name in ("str", "string", "geometry") for kind in rows.dtypes)
     # GDAL does not notice when the disk refuses part of a FlatGeobuf.
     memory = io.BytesIO() if path.suffix.lower() == ".fgb" else None
     try:

@@ -26,7 +26,7 @@ def look_like_corrections(study: Study, pooled: Verdict) -> bool:
     """Whether a few known labels agree with the pooled ones far less than chance would have them."""
     labels, known = _labels(study, pooled), study.known
     # A class that pooling cannot give at all is a new one, and no correction.
-    both = labels.notna() & known.isin(labels.dropna())
+    both = labels.notna() & known.isin(labels.dropna().unique())
     if not both.any() or known.count() > min(MOST_CORRECTIONS, labels.count() / 3):
         return False
     chance = (labels[both].value_counts(normalize=True) * known[both].value_counts(normalize=True)).sum()

@@ -18,7 +18,7 @@ from landloom.settings import Run
 
 # Each pass: a chip's width, the most there are each way, and the order fitted (None: the one asked for).
 # Wide chips catch a large offset. Later passes cut their chips through the last fit, so little is left.
-_PASSES = ((256, 5, 0), (128, 8, 1), (64, 16, None), (64, 16, None))
+_PASSES = ((256, 5, 0), (128, 8, 1), (64, 10, None), (64, 16, None))
 _SMALLEST_CHIP = 24
 _LEAST_VALID = 0.7
 # Above this frequency, in cycles a pixel, phases owe more to noise and resampling than to the ground.
