@@ -18,20 +18,20 @@ from pydantic import Field
 
 from landloom.context.options import ContextOptions
 from landloom.errors import InputError, listed
+from landloom.files.osm import is_extract
 from landloom.files.output import atomic
 from landloom.fusion.options import FusionOptions, RegionOptions
 from landloom.legend import read_toml
 from landloom.publish.options import PublishOptions
 from landloom.settings import Settings, SourceOptions, as_path, is_url, name_of
 
-VERSION = 1
+VERSION = 2
 Tables = dict[str, dict[str, Any]]
 
 
 class General(Settings):
     """The keys at the top of a project file."""
 
-    version: Literal[1] = 1
     legend: Any = None
     """`urban`, `campus`, a TOML file, or the legend itself as a table."""
     known: Any = None
@@ -84,12 +84,14 @@ def read_project(path: str | Path, kinds: Mapping[str, str]) -> Tables:
     """Read a project file, with its paths resolved. `kinds` names each source's options class."""
     path = Path(path)
     document = read_toml(path)
-    if str(version := document.pop("version", VERSION)) != str(VERSION):
-        raise InputError(f"{path} has version {version!r}; this landloom reads {VERSION}.")
+    if (version := str(document.pop("version", VERSION))) not in ("1", "2"):
+        raise InputError(f"{path} has version {version}; this landloom reads up to {VERSION}.")
     tables = {}
     for name, values in to_tables(document, kinds).items():
         options = _parse(name, values, kinds, path.parent, str(path))
         tables[name] = {key: getattr(options, key) for key in options.model_fields_set}
+    if version == "1" and is_extract(tables.get("regions", {}).get("path")):
+        tables["regions"].setdefault("tidy", False)  # its labels and samples name the blocks as they were
     return tables
 
 

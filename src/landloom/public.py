@@ -33,7 +33,7 @@ def job(*kinds: Any) -> Callable[[Function], Function]:
 
     def decorate(function: Function) -> Function:
         signature = inspect.signature(function)
-        taken = {"path", "version", *signature.parameters}
+        taken = {"path", *signature.parameters}
         fields = {name: f for kind in kinds for name, f in kind.model_fields.items() if name not in taken}
         keywords = [
             inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=field.default)

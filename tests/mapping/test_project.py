@@ -86,7 +86,7 @@ def test_a_faulty_setting_is_named(change, message):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("version = 2", "version 2"),
+        ("version = 3", "version 3"),
         ("[regions", "not valid TOML"),
         ("[fusion]\nfil = true", r"p.toml \[fusion\]: fil"),
     ],

@@ -39,3 +39,11 @@ def test_image_models_and_rules_give_the_classes_that_were_written(truth, stored
     with rasterio.open(result.path) as now, rasterio.open("classes.tif") as then:
         assert now.tags()["CLASS_NAMES"] == then.tags()["CLASS_NAMES"]
         assert (now.read() == then.read()).all()
+
+
+def test_labels_stay_on_the_blocks_of_an_extract_that_they_were_given_to(truth):
+    for project in ("blocks/project.toml", "blocks/map/project.toml"):  # the second is written by the first
+        table = landloom.map_land_use(project).table
+        assert len(table) == 3
+        assert table.query("decided_by == 'known'").area_m2.item() == pytest.approx(25_439, abs=1)
+    assert len(landloom.make_blocks("town.osm")) > len(table)

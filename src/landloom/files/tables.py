@@ -120,6 +120,8 @@ def find_column(table: pd.DataFrame, *names: str) -> Any:
 def respelt(table: pd.DataFrame) -> pd.DataFrame:
     """A table that landloom handed out, with its own headings as it wrote them, whatever a program did."""
     found = {find_column(table, name): name for name in OWN_COLUMNS if name not in table.columns}
+    if find_column(table, "id", "file") and not find_column(table, "origin", "stratum"):
+        found.pop(find_column(table, "row"), None)  # in a user's own table, ROW may be a right of way
     return table.rename(columns=found)
 
 

@@ -14,6 +14,8 @@ class RegionOptions(SourceOptions):
     """Polygons to which an extract's blocks are cut."""
     max_area: float = Field(40_000, ge=1000)
     """The largest built-up block made from an extract, in square metres."""
+    tidy: bool = True
+    """Carry an extract's streets on to its edge, and share out long verges among the blocks."""
     footprints: bool = True
     """Use the extract's footprints, unless others are given."""
     tags: bool = True

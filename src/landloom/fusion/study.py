@@ -31,7 +31,7 @@ def read_regions(options: RegionOptions, summary: Summary) -> tuple[Any, Any]:
         from landloom.regions.blocks import make_blocks
 
         clip = None if options.clip is None else read_vector(options.clip, crs=options.crs)
-        rows = make_blocks(str(options.path), clip=clip, max_area=options.max_area)
+        rows = make_blocks(str(options.path), clip=clip, max_area=options.max_area, tidy=options.tidy)
         summary.credit(osm.CREDIT)
     elif options.clip is not None:
         raise InputError(f"clip cuts the blocks of an OpenStreetMap extract, and {name} is not one.")

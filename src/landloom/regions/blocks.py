@@ -31,13 +31,14 @@ def make_blocks(
     *,
     clip: gpd.GeoDataFrame | None = None,
     max_area: float = MAX_BUILT_AREA,
+    tidy: bool = True,
 ) -> gpd.GeoDataFrame:
     """Divide the ground that an OpenStreetMap extract covers into blocks.
 
     Streets, railways, rivers, canals and shores bound the blocks. One that is too large is
     split along the edges of mapped land uses, then along lanes and paths, and last by straight
     cuts that avoid buildings. Slivers, such as the strip between two carriageways, join the
-    block beside them, as do long verges, piece by piece.
+    block beside them.
 
     Parameters
     ----------
@@ -48,6 +49,8 @@ def make_blocks(
     max_area
         The largest block with buildings, in square metres. Land without any may be six times
         as large, and open water is left whole.
+    tidy
+        Carry streets on to the extract's edge, and share out long verges among the blocks beside them.
 
     Returns
     -------
@@ -74,15 +77,17 @@ def make_blocks(
     is_water = (areas["natural"] == "water") | areas["waterway"].isin(["riverbank", "dock"])
     water = shapely.get_parts(areas[is_water].union_all())
     water = water[~is_sliver(water)]
-    divider = Divider(footprints.to_numpy(), water, max_area)
+    divider = Divider(footprints.to_numpy(), water, max_area, tidy)
 
     barriers = _barriers(lines, water)
-    blocks = divider.divide(outline, np.append(barriers, _to_the_edge(barriers, outline)))
+    blocks = divider.divide(
+        outline, np.append(barriers, _to_the_edge(barriers, outline)) if tidy else barriers
+    )
     land_uses = areas[~is_water & areas["place"].isna()].boundary
     lanes = lines[lines["highway"].isin(_LANES) | lines["waterway"].notna()].geometry
     for dividers in (land_uses, lanes):
         blocks = divider.refine(blocks, dividers.to_numpy())
-    blocks = divider.halve(divider.untangle(blocks))
+    blocks = divider.halve(divider.untangle(blocks) if tidy else blocks)
 
     shapes = gpd.GeoSeries(blocks, crs=crs)
     shapes = shapes.iloc[shapes.hilbert_distance().argsort()].reset_index(drop=True)
