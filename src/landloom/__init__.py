@@ -41,9 +41,9 @@ def __getattr__(name: str) -> Any:
         return version("landloom")
     if name not in _HOMES:
         raise AttributeError(f"module 'landloom' has no attribute {name!r}")
-    from landloom.public import few_collections
+    from landloom.public import tuned
 
-    with few_collections():
+    with tuned():
         return getattr(import_module(f"landloom.{_HOMES[name]}"), name)
 
 

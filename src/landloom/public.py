@@ -1,31 +1,46 @@
-"""What every public function has: its options in its signature and its help, and no idle collecting."""
+"""What every public function has: its options in its signature and its help, and a tuned process."""
 
 import ast
 import gc
 import inspect
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
+from threading import Lock
 from typing import Any, TypeVar
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_PATIENT = (1_000_000, 20, 20)
+_calls, _undo, _lock = 0, ExitStack(), Lock()
 
 
 @contextmanager
-def few_collections() -> Iterator[None]:
-    """Sweep for cycles less often. While libraries load, the usual rate costs up to a second."""
-    before = gc.get_threshold()
-    if before[0] and before < _PATIENT:
-        gc.set_threshold(*_PATIENT)
+def tuned() -> Iterator[None]:
+    """Set two things in the process for as long as any call lasts, each worth up to a second.
+
+    The garbage collector would sweep again and again while libraries load. And BLAS's idle threads would spin
+    on the cores that ours need.
+    """
+    global _calls
+    with _lock:
+        if not _calls:
+            _undo.callback(gc.set_threshold, *gc.get_threshold())
+            gc.set_threshold(1_000_000)
+            if "numpy" in sys.modules:
+                from threadpoolctl import threadpool_limits
+
+                _undo.enter_context(threadpool_limits(1, "blas"))
+        _calls += 1
     try:
         yield
     finally:
-        if before != _PATIENT:  # else another call, or the command, set it and is to undo it
-            gc.set_threshold(*before)
+        with _lock:
+            _calls -= 1
+            if not _calls:
+                _undo.close()
 
 
 def job(*kinds: Any) -> Callable[[Function], Function]:
@@ -42,7 +57,7 @@ def job(*kinds: Any) -> Callable[[Function], Function]:
         named = [p for p in signature.parameters.values() if p.kind != p.VAR_KEYWORD]
         helps = dict(pair for kind in kinds for base in kind.__mro__[::-1] for pair in _helps(base))
         listing = "".join(f"\n{name}\n    {helps[name]}" for name in fields)
-        public: Any = few_collections()(function)
+        public: Any = tuned()(function)
         public.__signature__ = signature.replace(parameters=[*named, *keywords])
         public.__doc__ = f"{inspect.getdoc(function)}\n\nOther Parameters\n----------------{listing}"
         return public  # type: ignore[no-any-return]

@@ -10,6 +10,7 @@ import nbformat
 import pytest
 import shapely
 from nbclient import NotebookClient
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import landloom
 
@@ -58,13 +59,20 @@ def test_help_lists_every_option(name, option, words):
     assert pickle.loads(pickle.dumps(function)) is function
 
 
-def test_the_callers_garbage_collector_is_left_as_it_was():
-    before, hall = gc.get_threshold(), gpd.GeoSeries([shapely.box(0, 0, 30, 10)], crs=3857)
-    with ThreadPoolExecutor(3) as pool:
+def test_the_callers_garbage_collector_and_blas_are_left_as_they_were():
+    def state():
+        return gc.get_threshold(), {
+            pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"
+        }
+
+    hall = gpd.GeoSeries([shapely.box(0, 0, 30, 10)], crs=3857)
+    landloom.measure_buildings(hall)
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(3) as pool:
+        before = state()
         list(pool.map(landloom.measure_buildings, [hall] * 9))
-    with pytest.raises(landloom.InputError):
-        landloom.measure_buildings("nowhere.gpkg")
-    assert gc.get_threshold() == before
+        with pytest.raises(landloom.InputError):
+            landloom.measure_buildings("nowhere.gpkg")
+        assert state() == before
 
 
 @pytest.mark.parametrize("job", [landloom.label_buildings, landloom.measure_buildings, landloom.sample])

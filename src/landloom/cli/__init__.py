@@ -10,7 +10,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 import landloom
 from landloom.errors import LandloomError
-from landloom.public import few_collections
+from landloom.public import tuned
 
 COMMANDS = {
     "demo": ("command", "Make two example maps, with no data and no network."),
@@ -40,12 +40,12 @@ for place, (name, (member, purpose)) in enumerate(COMMANDS.items()):
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. A fault in the input ends with one message and status 2."""
-    # We spread the work ourselves; idle BLAS threads would spin on the same cores.
+    # As `tuned` does, but before BLAS has started any thread.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if arguments is None:
         atexit.register(gc.freeze)  # the process is ours, and its last sweep would free nothing of use
     try:
-        with few_collections():
+        with tuned():
             app(arguments, exit_on_error=False, print_error=False)
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         sys.exit(141)
