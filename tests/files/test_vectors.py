@@ -1,8 +1,11 @@
 import shutil
+import struct
+from zipfile import ZipFile
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import pyogrio.raw
 import pytest
 import shapely
 from pyproj import Geod
@@ -125,3 +128,28 @@ def test_models_say_what_they_are(tmp_path, monkeypatch):
     path.write_bytes(path.read_bytes()[:50])
     with pytest.raises(InputError, match="not a whole landloom model"):
         models.load_model(path, "photos")
+
+
+def test_a_geopackage_of_curves_is_read_as_polygons(tmp_path):
+    ring = struct.pack("<BII10d", 1, 8, 5, 0, 0, 10, 10, 20, 0, 10, -10, 0, 0)  # a CircularString
+    circle = struct.pack("<BII", 1, 10, 1) + ring
+    path = tmp_path / "cadastre.gpkg"
+    pyogrio.raw.write(path, np.array([circle], object), [], [], geometry_type="Unknown", crs="EPSG:32633")
+    assert vectors.read_vector(path).area[0] == pytest.approx(np.pi * 100, rel=0.01)
+
+
+@pytest.mark.parametrize("files", [["a.shp", "other.geojson"], ["a.fgb"]])
+def test_a_zip_is_read_from_its_shapefile_or_its_only_layer(tmp_path, files):
+    (folder := tmp_path / "loose").mkdir()
+    for count, name in enumerate(files):
+        plots()[count:].to_file(folder / name)
+    with ZipFile(tmp_path / "plots.zip", "w") as archive:
+        for path in folder.iterdir():
+            archive.write(path, path.name)
+    assert sorted(vectors.read_vector(tmp_path / "plots.zip")["name"]) == ["Café", "Øst"]
+
+
+def test_long_ids_with_gaps_keep_every_digit(tmp_path):
+    rows = plots().assign(cell=pd.array([2**60 + 1, None], "Int64"))
+    vectors.write_vector(rows, tmp_path / "cells.gpkg")
+    assert vectors.read_vector(tmp_path / "cells.gpkg")["cell"].tolist() == [2**60 + 1, pd.NA]

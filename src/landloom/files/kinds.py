@@ -6,7 +6,8 @@ from landloom.settings import name_of
 
 RASTER_SUFFIXES = (
     *(".tif", ".tiff", ".vrt", ".jp2", ".img", ".asc", ".nc", ".bil", ".rst", ".sdat"),
-    *(".png", ".bmp", ".gif", ".jpg", ".jpeg", ".webp"),
+    *(".ecw", ".sid", ".grd", ".hdf", ".h5", ".gtiff", ".bsq", ".bip", ".kea"),
+    *(".pgm", ".png", ".bmp", ".gif", ".jpg", ".jpeg", ".webp"),
 )
 
 

@@ -26,7 +26,6 @@ MAX_ROWS = 20_000_000
 PARQUET_SUFFIXES = (".parquet", ".geoparquet")
 # Not shapefiles, which cut column names to ten letters.
 OUTPUT_SUFFIXES = (".gpkg", ".geojson", ".fgb", *PARQUET_SUFFIXES, ".csv", ".tsv")
-_SIMPLE_TYPES = {"OFTString", "OFTInteger", "OFTInteger64", "OFTReal", "OFSTNone"}
 
 
 def read_rows(source: Any, *, layer: str | None = None, option: str = "", most: int = MAX_ROWS) -> Any:
@@ -101,18 +100,17 @@ def _read_layer(path: Any, layer: str | None, option: str, most: int) -> Any:
     how = {"HEADERS": "FORCE"} if str(path).lower().endswith((".xlsx", ".ods")) else {}
     info = pyogrio.read_info(path, layer=layer, **how)
     _check_size(info["features"], path, most)
-    # Arrow is three times as fast, but gives dates, lists and flags in other forms.
-    simple = info["driver"] == "GPKG" and {*info["ogr_types"], *info["ogr_subtypes"]} <= _SIMPLE_TYPES
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # GDAL's remarks on rings and measures, which are repaired later
-        rows = pyogrio.read_dataframe(path, layer=layer, on_invalid="fix", use_arrow=simple, **how)
-    if simple and len(rows) != info["features"]:  # Arrow stops at damage without a word
-        raise InputError(
-            f"{name_of(path)} is damaged: {len(rows):,} of its {info['features']:,} rows can be read."
-        )
+        # Not through Arrow, which is faster but fails on curves and stops at damage without a word.
+        rows = pyogrio.read_dataframe(path, layer=layer, on_invalid="fix", **how)
     # Whole numbers with gaps arrive as floats, and would be written back as such.
     declared = zip(info["fields"], info["dtypes"], strict=True)
     gapped = {name: kind for name, kind in declared if name in rows and rows[name].dtype.kind == "f"}
+    for name in (name for name, kind in gapped.items() if kind == "int64"):
+        if rows[name].abs().max() >= 2**53:  # long ids, which a float has rounded
+            _, exact = pyogrio.read_arrow(path, layer=layer, columns=[name], read_geometry=False, **how)
+            rows[name] = pd.array(exact[name].to_pylist(), "Int64")
     nullable = {"bool": "boolean", "int16": "Int16", "int32": "Int32", "int64": "Int64"}
     return rows.astype({name: nullable[kind] for name, kind in gapped.items() if kind in nullable})
 
@@ -123,11 +121,11 @@ def _inside_zip(path: Path) -> str:
 
     members = ZipFile(path).namelist() if is_zipfile(path) else []
     found = (
-        re.match(r"(?!__MACOSX)(.*\.gdb(?=/)|.*\.(?:gpkg|geojson)$|.*?(?=[^/]*\.shp$))", name, re.I)
+        re.match(r"(?!__MACOSX)(.*\.gdb(?=/)|.*\.(?:gpkg|geojson|fgb)$|.*?(?=[^/]*\.shp$))", name, re.I)
         for name in members
     )
     homes = sorted({match[1].rstrip("/") for match in found if match})
-    if len(homes) > 1:
+    if len(homes) > 1 and "" not in homes:  # a shapefile at the top comes first
         raise InputError(f"{path} holds data in several places: {listed(homes)}. Unpack it, and name one.")
     folder = homes[0] if homes else ""
     return f"/vsizip/{path.resolve().as_posix()}/{folder}"
