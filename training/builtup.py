@@ -16,7 +16,7 @@ from landloom.builtup.scenes import BUILT, Pool, Scene
 from landloom.builtup.weights import save_network
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "builtup"
-STEPS = 13_500
+STEPS = 27_000
 SHARES = {
     "massachusetts": 0.30,
     "dubai": 0.28,

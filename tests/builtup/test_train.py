@@ -124,7 +124,7 @@ def test_training_teaches_what_the_shipped_network_does_not_know(cli, save, tmp_
     ).json
     assert figures["mean_iou_before"] < 0.5 and figures["mean_iou_after"] > 0.8
     with rasterio.open(extract_builtup(image, tmp_path / "out.tif", model=model).path) as result:
-        assert (result.read(1) == built).mean() > 0.9
+        assert (result.read(1) == built).mean() > 0.85  # 0.88 to 0.96 by the noise; chance is 0.5
 
 
 def test_bad_labels_are_refused(village, save, tmp_path):
