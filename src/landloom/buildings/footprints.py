@@ -15,7 +15,7 @@ from landloom.crs import require_overlap, to_metric
 from landloom.errors import InputError
 from landloom.files import osm
 from landloom.files.labels import clean_labels, read_known, report_thin
-from landloom.files.vectors import read_vector, repair_polygons
+from landloom.files.vectors import check_size, read_vector, repair_polygons
 from landloom.regions.outlines import centres
 from landloom.settings import SourceOptions, name_of
 from landloom.summary import Summary
@@ -42,6 +42,7 @@ def read_footprints(options: SourceOptions, summary: Summary, regions: Any = Non
     name = name_of(options.path, "The layer of footprints")
     if osm.is_extract(options.path):
         rows = osm.read_footprints(options.path)  # type: ignore[arg-type]
+        check_size(len(rows), options.path, MAX_FOOTPRINTS)
         summary.credit(osm.CREDIT)
         if rows.empty:
             raise InputError(f"{name} has no buildings. Give an extract that includes them.")
@@ -49,8 +50,6 @@ def read_footprints(options: SourceOptions, summary: Summary, regions: Any = Non
         rows = read_vector(
             options.path, layer=options.layer, crs=options.crs, option="--layer", most=MAX_FOOTPRINTS
         )
-    if len(rows) > MAX_FOOTPRINTS:
-        raise InputError(f"{name} has {len(rows):,} rows, over the limit of {MAX_FOOTPRINTS:,}. Split it.")
     if not (shapely.get_dimensions(rows.geometry.to_numpy()) == 2).any():
         raise InputError(f"{name} has no polygons. Footprints are the outlines of buildings, as polygons.")
 

@@ -46,7 +46,7 @@ def read_rows(source: Any, *, layer: str | None = None, option: str = "", most: 
         rows = source
     else:
         raise InputError(f"Expected a path or a table, not {type(source).__name__}.")
-    _check_size(len(rows), source, most)
+    check_size(len(rows), source, most)
     return rows
 
 
@@ -70,7 +70,8 @@ def _reading(source: str | Path) -> Iterator[None]:
         raise InputError(f"Cannot read {name_of(source)} as a layer or a table: {reason}") from None
 
 
-def _check_size(rows: int, source: Any, most: int) -> None:
+def check_size(rows: int, source: Any, most: int) -> None:
+    """Refuse a source of more than `most` rows."""
     if rows > most:
         name = name_of(source, "The table")
         raise InputError(f"{name} has {rows:,} rows, over the limit of {most:,}. Split it.")
@@ -80,7 +81,7 @@ def _read_parquet(path: Any, most: int) -> Any:
     from pyarrow.parquet import read_metadata
 
     metadata = read_metadata(path)
-    _check_size(metadata.num_rows, path, most)
+    check_size(metadata.num_rows, path, most)
     return gpd.read_parquet(path) if b"geo" in (metadata.metadata or {}) else pd.read_parquet(path)
 
 
@@ -99,7 +100,7 @@ def _read_layer(path: Any, layer: str | None, option: str, most: int) -> Any:
     # GDAL takes a first row of text for data, if the rows below it are text too.
     how = {"HEADERS": "FORCE"} if str(path).lower().endswith((".xlsx", ".ods")) else {}
     info = pyogrio.read_info(path, layer=layer, **how)
-    _check_size(info["features"], path, most)
+    check_size(info["features"], path, most)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # GDAL's remarks on rings and measures, which are repaired later
         # Not through Arrow, which is faster but fails on curves and stops at damage without a word.
