@@ -1,5 +1,6 @@
 """What a released landloom wrote still opens. `stored` has a folder for each release, on a made-up town."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -33,8 +34,15 @@ def test_a_map_is_drawn_with_its_caption_and_scored_by_its_sample(truth):
     assert (scores["design"], scores["n"], scores.overall_accuracy) == ("stratified", 12, 1)
 
 
-@pytest.mark.parametrize("stored", [{"model": "auto.npz"}, {"model": "boosted.npz"}, {"rules": "tree.rules"}])
-def test_image_models_and_rules_give_the_classes_that_were_written(truth, stored):
+def present(name):
+    if not Path(name).exists():
+        pytest.skip(f"this release's folder has no {name}")
+    return name
+
+
+@pytest.mark.parametrize("name", ["auto.npz", "boosted.npz", "forest.npz", "maxlik.npz", "tree.rules"])
+def test_image_models_and_rules_give_the_classes_that_were_written(truth, name):
+    stored = {"rules" if name.endswith(".rules") else "model": present(name)}
     result = landloom.classify_image("image.tif", **stored)
     with rasterio.open(result.path) as now, rasterio.open("classes.tif") as then:
         assert now.tags()["CLASS_NAMES"] == then.tags()["CLASS_NAMES"]
@@ -47,3 +55,46 @@ def test_labels_stay_on_the_blocks_of_an_extract_that_they_were_given_to(truth):
         assert len(table) == 3
         assert table.query("decided_by == 'known'").area_m2.item() == pytest.approx(25_439, abs=1)
     assert len(landloom.make_blocks("town.osm")) > len(table)
+
+
+def assert_as_released(name, table, tolerance=0.01):
+    then = json.loads(Path("predictions.json").read_text())[name]
+    assert table.label.tolist() == then["label"]
+    assert table.confidence.tolist() == pytest.approx(then["confidence"], abs=tolerance)
+
+
+def test_a_building_model_predicts_as_it_did(truth):
+    result = landloom.label_buildings("footprints.geojson", model=present("buildings.npz"))
+    assert_as_released("buildings.npz", result.table)
+
+
+@pytest.mark.parametrize("name", ["photos-auto.npz", "photos-paper.npz"])
+def test_a_photo_model_predicts_as_it_did(truth, siglip, name):
+    # Processors round the encoder's integer products differently.
+    assert_as_released(name, landloom.label_photos("photos.csv", model=present(name)).table, 0.05)
+
+
+def test_a_fusion_model_of_all_four_sources_gives_the_labels_that_it_did(truth, siglip):
+    result = landloom.map_land_use(
+        "lots.geojson",
+        model=present("sources.npz"),
+        photos={"path": "photos.csv", "model": "photos-auto.npz"},
+        buildings="footprints.geojson",
+        image={"path": "image.tif", "model": "auto.npz"},
+        aerial="aerial.tif",
+    )
+    assert (
+        result.table.label.tolist()
+        == json.loads(Path("predictions.json").read_text())["sources.npz"]["label"]
+    )
+
+
+def test_a_built_up_network_gives_the_mask_that_it_did(truth):
+    result = landloom.extract_builtup("aerial.tif", model=present("builtup.onnx"))
+    with rasterio.open(result.path) as now, rasterio.open("builtup.tif") as then:
+        assert (now.read() == then.read()).mean() > 0.999
+
+
+def test_an_assessment_is_stated_on_its_map(truth):
+    landloom.draw_map("map/landuse.gpkg", "map.svg", assessment=present("assessment.json"))
+    assert "100%" in Path("map.svg").read_text("utf-8")

@@ -1,0 +1,1 @@
+<PAMDataset><PAMRasterBand band="1"><CategoryNames><Category>open</Category><Category>built_up</Category></CategoryNames></PAMRasterBand></PAMDataset>

@@ -1,0 +1,1 @@
+<PAMDataset><PAMRasterBand band="1"><CategoryNames><Category /><Category>homes</Category><Category>shops</Category><Category>wood</Category></CategoryNames></PAMRasterBand></PAMDataset>
