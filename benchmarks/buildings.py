@@ -18,11 +18,11 @@ from harness import DATA, copies, header, landloom, python, row
 
 from landloom import label_buildings
 from landloom.accuracy.scores import calibration_error, confusion_matrix
-from landloom.buildings.measures import straight_skeleton
-from landloom.buildings.tags import tagged_uses
-from landloom.crs import to_metric
-from landloom.files import osm
+from landloom.core.crs import to_metric
+from landloom.io import osm
 from landloom.regions.outlines import centres
+from landloom.sources.buildings.measures import straight_skeleton
+from landloom.sources.buildings.tags import tagged_uses
 
 PLACES = sorted((DATA / "buildings").glob("*.parquet"))
 LARGEST = DATA / "buildings" / "us_newport_news.parquet"

@@ -23,8 +23,8 @@ from distributed import Client
 from harness import DATA, Cost, copies, header, landloom, python, row
 from image import NC, mirrored
 
-from landloom.crs import to_metric
-from landloom.files.cache import cache_folder
+from landloom.core.crs import to_metric
+from landloom.io.cache import cache_folder
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from services.photo_servers import BOX, Panoramax, scatter

@@ -16,14 +16,14 @@ import pandas as pd
 from harness import DATA, copies, header, landloom, row
 
 from landloom.accuracy.scores import confusion_matrix
-from landloom.evidence import Evidence, Study
+from landloom.api.map import SOURCES
+from landloom.core.evidence import Evidence, Study
+from landloom.core.options import Run
+from landloom.core.summary import Summary
 from landloom.fusion.fuse import fuse
 from landloom.fusion.options import FusionOptions
-from landloom.fusion.study import folds_for, read_regions
-from landloom.mapping import SOURCES
-from landloom.plan import gather_project, make_study, open_sources
-from landloom.settings import Run
-from landloom.summary import Summary
+from landloom.project.plan import gather_project, make_study, open_sources
+from landloom.project.study import folds_for, read_regions
 
 PLACE = DATA / "places" / "cambridge_ma"
 PARCELS, FOOTPRINTS, ZONING = (PLACE / f"{name}.gpkg" for name in ("parcels", "buildings", "zoning"))
@@ -67,7 +67,9 @@ def noise() -> None:
     study, evidence = cambridge()
     rng, count, names = np.random.default_rng(0), len(study.regions), study.legend.names
     likelihoods = pd.DataFrame(rng.dirichlet(np.ones(len(names)), count), columns=names)
-    random = Evidence("noise", likelihoods, np.ones(count), pd.DataFrame(rng.normal(size=(count, 30))))
+    random = Evidence(
+        "noise", likelihoods, np.ones(count), pd.DataFrame(rng.normal(size=(count, 30))), trust=0.95
+    )
     header("sources", "by count", "by area", "macro-F1")
     for name, sources in {"footprints and zoning": evidence, "and pure noise": [*evidence, random]}.items():
         fuse(study, sources, FusionOptions(), summary := Summary())

@@ -21,7 +21,7 @@ from rasterio.windows import Window
 from scipy.ndimage import map_coordinates
 
 from landloom import classify_image
-from landloom.jobs.image_tools import register_image
+from landloom.api.image_tools import register_image
 
 SCENES = DATA / "image"
 NC = SCENES / "nc_landsat7"

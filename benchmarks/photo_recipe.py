@@ -18,7 +18,7 @@ from sklearn.svm import LinearSVC
 from transformers import ResNetModel, SiglipVisionModel, logging
 
 from landloom import load_legend
-from landloom.photos.checkpoints import DEFAULT
+from landloom.encoders.checkpoints import DEFAULT
 
 
 def features(table: Path, files: pd.Series, *, siglip: bool = False) -> np.ndarray:

@@ -21,7 +21,7 @@ from sklearn.svm import LinearSVC
 
 from landloom import label_photos, map_land_use
 from landloom.accuracy.scores import calibration_error
-from landloom.files.cache import cache_folder
+from landloom.io.cache import cache_folder
 
 RECIPE = (sys.executable, Path(__file__).with_name("photo_recipe.py"))
 

@@ -18,10 +18,10 @@ import pandas as pd
 from harness import DATA, header, landloom, python, row
 
 from landloom import load_legend
-from landloom.evidence import Evidence, label_columns, with_columns
+from landloom.core.evidence import Evidence, label_columns, with_columns
+from landloom.core.summary import Summary
 from landloom.publish.folder import publish_map
 from landloom.publish.styled import write_labelled
-from landloom.summary import Summary
 
 LEGEND = load_legend("urban")
 READ = "import geopandas; rows = geopandas.read_file({0!r}, layer='regions'); "
@@ -45,7 +45,7 @@ def staged(count: int) -> tuple[gpd.GeoDataFrame, list[Evidence]]:
     columns = label_columns(random(LEGEND.names)).assign(area_m2=shapes.area, decided_by="buildings")
     sources = {"photos": 9, "buildings": 4, "image": 5, "context": 9}
     evidence = [
-        Evidence(name, random(LEGEND.names[:classes]), rng.random(count), pd.DataFrame())
+        Evidence(name, random(LEGEND.names[:classes]), rng.random(count), pd.DataFrame(), trust=0.9)
         for name, classes in sources.items()
     ]
     return with_columns(gpd.GeoDataFrame({"id": ids}, geometry=shapes), columns), evidence

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import settings
 
 from landloom.cli import main
-from landloom.errors import InputError
-from landloom.photos.encoders import Siglip
+from landloom.core.errors import InputError
+from landloom.encoders.encoder import Siglip
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 
@@ -32,6 +32,12 @@ def siglip():
         if os.environ.get("CI"):
             raise
         pytest.skip(str(error))
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("LANDLOOM_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
 
 
 @dataclass

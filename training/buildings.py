@@ -12,16 +12,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from landloom.buildings.features import describe
-from landloom.buildings.footprints import read_footprints
-from landloom.buildings.labelling import measure_footprints
-from landloom.buildings.learn import Place, fit_field, train_general
-from landloom.buildings.model import SHIPPED, Model, field_links
-from landloom.buildings.options import CLASSES
-from landloom.buildings.paper import MEASURES
+from landloom.core.options import Run, SourceOptions
+from landloom.core.summary import Summary
 from landloom.regions.neighbours import find_neighbours
-from landloom.settings import Run, SourceOptions
-from landloom.summary import Summary
+from landloom.sources.buildings.features import describe
+from landloom.sources.buildings.footprints import read_footprints
+from landloom.sources.buildings.labelling import measure_footprints
+from landloom.sources.buildings.learn import Place, fit_field, train_general
+from landloom.sources.buildings.model import SHIPPED, Model, field_links
+from landloom.sources.buildings.options import CLASSES
+from landloom.sources.buildings.paper import MEASURES
 
 # Its source states no licence, so it may be measured on but not learned from.
 UNLICENSED = {"us_newport_news"}

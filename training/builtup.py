@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from PIL import Image
 
-from landloom.builtup.design import SHIPPED_MODEL
-from landloom.builtup.fit import fit
-from landloom.builtup.network import Network
-from landloom.builtup.scenes import BUILT, Pool, Scene
-from landloom.builtup.weights import save_network
+from landloom.sources.aerial.builtup.design import SHIPPED_MODEL
+from landloom.sources.aerial.builtup.fit import fit
+from landloom.sources.aerial.builtup.network import Network
+from landloom.sources.aerial.builtup.scenes import BUILT, Pool, Scene
+from landloom.sources.aerial.builtup.weights import save_network
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "builtup"
 STEPS = 27_000

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from landloom.files.models import save_model
-from landloom.photos.checkpoints import DEFAULT
-from landloom.photos.encoders import Siglip
-from landloom.photos.scenes import SHIPPED_VECTORS, caption, listing
-from landloom.settings import Run
+from landloom.core.options import Run
+from landloom.encoders.checkpoints import DEFAULT
+from landloom.encoders.encoder import Siglip
+from landloom.learning.saving import save_model
+from landloom.sources.photos.scenes import SHIPPED_VECTORS, caption, listing
 
 words = [words for _, _, words in listing()]
 vectors = Siglip().describe([caption(text) for text in words], Run()).astype(np.float16)

@@ -3,33 +3,33 @@
 from importlib import import_module
 from typing import Any
 
-from landloom.errors import InputError, LandloomError
+from landloom.core.errors import InputError, LandloomError
 
 # Loaded on first use, so that a command pays only for the packages that it needs.
 _HOMES = {
-    "Legend": "legend",
-    "load_legend": "legend",
-    "map_land_use": "mapping",
-    "label_photos": "jobs.photos",
-    "label_buildings": "jobs.buildings",
-    "measure_buildings": "jobs.buildings",
-    "straight_skeleton": "buildings.measures",
-    "centre_line": "buildings.measures",
-    "effective_width": "buildings.measures",
-    "branching_degree": "buildings.measures",
+    "Legend": "core.legend",
+    "load_legend": "core.legend",
+    "map_land_use": "api.map",
+    "label_photos": "api.photos",
+    "label_buildings": "api.buildings",
+    "measure_buildings": "api.buildings",
+    "straight_skeleton": "sources.buildings.measures",
+    "centre_line": "sources.buildings.measures",
+    "effective_width": "sources.buildings.measures",
+    "branching_degree": "sources.buildings.measures",
     "make_blocks": "regions.blocks",
-    "classify_image": "jobs.image",
-    "image_indices": "jobs.image_tools",
-    "image_texture": "jobs.image_tools",
-    "register_image": "jobs.image_tools",
-    "Raster": "files.rasters",
-    "extract_builtup": "jobs.builtup",
-    "train_builtup": "jobs.builtup",
-    "assess": "jobs.accuracy",
-    "sample": "jobs.accuracy",
-    "draw_map": "jobs.draw",
-    "fetch": "jobs.fetch",
-    "run_demo": "jobs.demo",
+    "classify_image": "api.image",
+    "image_indices": "api.image_tools",
+    "image_texture": "api.image_tools",
+    "register_image": "api.image_tools",
+    "Raster": "io.rasters",
+    "extract_builtup": "api.builtup",
+    "train_builtup": "api.builtup",
+    "assess": "api.accuracy",
+    "sample": "api.accuracy",
+    "draw_map": "api.draw",
+    "fetch": "api.fetch",
+    "run_demo": "api.demo",
 }
 __all__ = ["InputError", "LandloomError", *_HOMES]
 
@@ -41,7 +41,7 @@ def __getattr__(name: str) -> Any:
         return version("landloom")
     if name not in _HOMES:
         raise AttributeError(f"module 'landloom' has no attribute {name!r}")
-    from landloom.public import tuned
+    from landloom.api.public import tuned
 
     with tuned():
         return getattr(import_module(f"landloom.{_HOMES[name]}"), name)

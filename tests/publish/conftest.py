@@ -9,11 +9,11 @@ import pytest
 import shapely
 from PIL import Image
 
-from landloom.evidence import Evidence, label_columns, with_columns
-from landloom.legend import Legend, load_legend
+from landloom.core.evidence import Evidence, label_columns, with_columns
+from landloom.core.legend import Legend, load_legend
+from landloom.core.summary import Summary
 from landloom.publish.folder import publish_map
 from landloom.publish.options import PublishOptions
-from landloom.summary import Summary
 
 MARKUP = "<img src=x onerror=window.broken=1></script>$x^$"
 WEST, SOUTH = 500_000, 5_000_000
@@ -56,7 +56,7 @@ def _photo_evidence(folder, probabilities):
     summary = Summary("Photos were labelled.", credits=["Photos from the archive"])
     summary.skip("photos with no position", ["/home/someone/trip/a.jpg", MARKUP])
     seen = np.where(np.arange(12) < 6, 0.75, 0)
-    return Evidence("photos", probabilities.fillna(0.25), seen, pd.DataFrame(), summary, details)
+    return Evidence("photos", probabilities.fillna(0.25), seen, pd.DataFrame(), summary, details, trust=1)
 
 
 @pytest.fixture(scope="session")
@@ -77,7 +77,9 @@ def town(tmp_path_factory):
     decided_by = pd.array([*["photos"] * 10, "known", None], dtype="str")
     table = with_columns(rows, label_columns(probabilities).assign(area_m2=1e4, decided_by=decided_by))
     zones = pd.DataFrame({"region": 1, "value": ["B-2", "R-1", "B-2"], "share": [0.3, 0.4, 0.3]})
-    zoning = Evidence("zoning", probabilities.fillna(0.25), np.zeros(12), pd.DataFrame(), details=zones)
+    zoning = Evidence(
+        "zoning", probabilities.fillna(0.25), np.zeros(12), pd.DataFrame(), details=zones, trust=0.95
+    )
     evidence = [_photo_evidence(folder, probabilities), zoning]
     town = Town(table, legend, Summary("Pooled.", credits=["Parcels © the city"]), evidence, folder / "map")
     with pytest.MonkeyPatch.context() as patch:

@@ -6,8 +6,8 @@ import pyogrio
 import pytest
 import shapely
 
-from landloom.files.rasters import open_raster
-from landloom.jobs import demo
+from landloom.api import demo
+from landloom.io.rasters import open_raster
 
 # Longitude and latitude of places whose use anyone can check.
 LANDMARKS = {

@@ -13,15 +13,15 @@ from affine import Affine
 from rasterio.crs import CRS
 
 from landloom import InputError, assess, draw_map, load_legend, sample
-from landloom.files.geotiff import RasterClass, write_classes
-from landloom.files.grids import Grid
-from landloom.files.rasters import Raster, open_raster
-from landloom.legend import Legend
+from landloom.api.results import ClassRaster
+from landloom.core.legend import Legend
+from landloom.core.summary import Summary
+from landloom.io.geotiff import RasterClass, write_classes
+from landloom.io.grids import Grid
+from landloom.io.rasters import Raster, open_raster
 from landloom.publish.pixels import raster_content
 from landloom.publish.schemes import map_classes
 from landloom.publish.styled import write_labelled
-from landloom.results import ClassRaster
-from landloom.summary import Summary
 
 SYSTEM_PYTHON = Path("/usr/bin/python3")
 IN_QGIS = """

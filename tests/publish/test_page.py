@@ -10,12 +10,12 @@ from affine import Affine
 from PIL import Image
 
 from landloom import assess, draw_map, sample
-from landloom.files.labels import read_known
-from landloom.files.rasters import Raster
-from landloom.files.tables import read_table
-from landloom.publish import page as page_module
+from landloom.core.summary import Summary
+from landloom.io.labels import read_known
+from landloom.io.rasters import Raster
+from landloom.io.tables import read_table
 from landloom.publish.outlines import Outlines
-from landloom.summary import Summary
+from landloom.publish.page import build as page_module
 
 FADED = "#e3e2de"
 

@@ -7,8 +7,8 @@ import pytest
 
 from landloom import assess
 from landloom.accuracy.scores import confusion_matrix
+from landloom.core.summary import Summary
 from landloom.publish import folder
-from landloom.summary import Summary
 
 
 def text_of(path):

@@ -11,9 +11,9 @@ import shapely
 from PIL import Image
 
 from landloom import draw_map, load_legend
-from landloom.legend import PALETTE
-from landloom.results import LabelledRows
-from landloom.summary import Summary
+from landloom.api.results import LabelledRows
+from landloom.core.legend import PALETTE
+from landloom.core.summary import Summary
 
 COLOURS = load_legend("urban").colours
 

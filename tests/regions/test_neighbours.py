@@ -4,11 +4,11 @@ import shapely
 from scipy.spatial import Delaunay
 from shapely import affinity, box
 
+from landloom.core.options import Run
 from landloom.regions import neighbours as module
 from landloom.regions.delaunay import triangulate
 from landloom.regions.neighbours import find_neighbours
 from landloom.regions.outlines import patches
-from landloom.settings import Run
 
 
 def pairs(found, least_facing=0):

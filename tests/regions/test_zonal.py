@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rasterio.windows import Window
 
-from landloom.files.rasters import Raster
+from landloom.core.options import Run
+from landloom.io.rasters import Raster
 from landloom.regions.zonal import class_shares, coverage, zonal_statistics
-from landloom.settings import Run
 
 TRANSFORM = Affine(10, 0, 500_000, 0, -10, 4_000_000)
 quarters = st.integers(-12, 44).map(lambda n: n / 4)

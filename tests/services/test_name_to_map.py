@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 import shapely
 
-from landloom.files import osm
+from landloom.io import osm
 
 from .map_servers import Nominatim, Overpass, as_elements
 from .photo_servers import Commons, Panoramax

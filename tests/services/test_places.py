@@ -5,7 +5,7 @@ import geopandas as gpd
 import pytest
 import shapely
 
-from landloom.files import osm
+from landloom.io import osm
 from landloom.services.service import endpoint
 
 from .map_servers import Nominatim, Overpass, as_elements

@@ -128,7 +128,7 @@ def test_photo_batches(on_cluster, data, siglip, tmp_path, monkeypatch):
     def job(**run):
         with monkeypatch.context() as patch:
             (folder := tmp_path / str(time.monotonic_ns())).mkdir()
-            patch.setattr("landloom.files.embeddings.cache_folder", lambda _: folder)
+            patch.setattr("landloom.encoders.cache.cache_folder", lambda _: folder)
             return landloom.label_photos(photos, detail="low", **run).table
 
     pd.testing.assert_frame_equal(on_cluster(job, "Looking"), job())

@@ -10,12 +10,12 @@ from landloom.accuracy.options import AssessOptions, MapOptions
 from landloom.accuracy.reference import Pairing, Reference, in_map_terms
 from landloom.accuracy.rows import RowMap
 from landloom.accuracy.scores import calibration_error, confusion_matrix
-from landloom.errors import InputError, listed
-from landloom.files.kinds import is_raster
-from landloom.files.labels import THIN
-from landloom.files.vectors import read_rows
-from landloom.settings import Run, name_of
-from landloom.summary import Summary, plain
+from landloom.core.errors import InputError, listed
+from landloom.core.options import Run, name_of
+from landloom.core.summary import Summary, plain
+from landloom.io.kinds import is_raster
+from landloom.io.labels import THIN
+from landloom.io.vectors import read_rows
 
 if TYPE_CHECKING:
     from landloom.accuracy.pixels import PixelMap
@@ -28,7 +28,10 @@ def open_map(source: Any, options: MapOptions, summary: Summary, run: Run) -> "R
 
         return PixelMap(source, options, summary, run)
     return RowMap(
-        read_rows(source, layer=options.layer, option="--layer"), name_of(source, "the map"), options, summary
+        read_rows(source, layer=options.layer, encoding=options.encoding, option="--layer"),
+        name_of(source, "the map"),
+        options,
+        summary,
     )
 
 
@@ -71,7 +74,9 @@ def _open_reference(
         from landloom.accuracy.pixels import PixelMap
 
         return PixelMap(given, options, summary, run)
-    table = read_rows(given, layer=options.reference_layer, option="--reference-layer")
+    table = read_rows(
+        given, layer=options.reference_layer, encoding=options.encoding, option="--reference-layer"
+    )
     return Reference.open(table, name_of(given, "the reference"), options)
 
 

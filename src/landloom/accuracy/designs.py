@@ -15,12 +15,12 @@ from landloom.accuracy.options import SampleOptions
 from landloom.accuracy.pixels import PixelMap
 from landloom.accuracy.reference import Pairing, Reference
 from landloom.accuracy.rows import RowMap
-from landloom.errors import InputError, listed
-from landloom.evidence import with_columns
-from landloom.files.labels import as_text, clean_labels
-from landloom.files.tables import require_column, to_numbers
-from landloom.settings import from_pairs
-from landloom.summary import Summary
+from landloom.core.errors import InputError, listed
+from landloom.core.evidence import with_columns
+from landloom.core.options import from_pairs
+from landloom.core.summary import Summary
+from landloom.io.labels import as_text, clean_labels
+from landloom.io.tables import require_column, to_numbers
 
 FORMAT = 1
 SURE = "(always drawn)"

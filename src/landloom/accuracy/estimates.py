@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from landloom.accuracy.scores import confusion_matrix, divide, encode_pairs
-from landloom.arrays import Floats, Indices
-from landloom.summary import plain
+from landloom.core.arrays import Floats, Indices
+from landloom.core.summary import plain
 
 Z95 = 1.96
 M2_PER_HA = 10_000

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from landloom.settings import Pairs, Settings
+from landloom.core.options import Pairs, Settings
 
 
 class MapOptions(Settings):
@@ -16,6 +16,8 @@ class MapOptions(Settings):
     """The column that names each of the map's rows, and joins a table to them."""
     crs: str | None = None
     """CRS of an input that has none, such as EPSG:32633."""
+    encoding: str | None = None
+    """Encoding of a text table or shapefile that is not Unicode and does not say, such as cp1250."""
     layer: str | None = None
     """The map's layer, in a file that has several."""
 

@@ -13,13 +13,13 @@ from landloom.accuracy.options import MapOptions
 from landloom.accuracy.reference import Pairing, Reference, are_polygons
 from landloom.compute.tiles import plan_tiles
 from landloom.compute.workers import run_tasks
-from landloom.crs import require_crs, require_overlap, to_metric
-from landloom.errors import InputError
-from landloom.files.geotiff import read_classes
-from landloom.files.rasters import open_raster
-from landloom.files.vectors import repair_polygons
-from landloom.settings import Run
-from landloom.summary import Summary
+from landloom.core.crs import require_crs, require_overlap, to_metric
+from landloom.core.errors import InputError
+from landloom.core.options import Run
+from landloom.core.summary import Summary
+from landloom.io.geotiff import read_classes
+from landloom.io.rasters import open_raster
+from landloom.io.vectors import repair_polygons
 
 TILE = 1024
 PAPER_BLOCK = 64

@@ -10,13 +10,13 @@ import pandas as pd
 import shapely
 
 from landloom.accuracy.options import AssessOptions
-from landloom.crs import require_crs
-from landloom.errors import InputError, listed
-from landloom.files.labels import LABEL_COLUMNS, as_text, clean_labels
-from landloom.files.tables import find_column, require_column, respelt
-from landloom.files.vectors import table_shapes
-from landloom.legend import label_key
-from landloom.settings import from_pairs
+from landloom.core.crs import require_crs
+from landloom.core.errors import InputError, listed
+from landloom.core.legend import label_key
+from landloom.core.options import from_pairs
+from landloom.io.labels import LABEL_COLUMNS, as_text, clean_labels
+from landloom.io.tables import find_column, require_column, respelt
+from landloom.io.vectors import table_shapes
 
 DESIGNS = ("census", "random", "stratified")
 

@@ -8,13 +8,13 @@ import shapely
 
 from landloom.accuracy.options import MapOptions
 from landloom.accuracy.reference import Pairing, Reference, are_polygons, shapes_of
-from landloom.arrays import Array, Indices
-from landloom.crs import require_overlap, to_metric
-from landloom.errors import InputError, listed
-from landloom.files.labels import SAME_PLACE_M, as_text, clean_labels, join_labels
-from landloom.files.tables import find_column, require_column, respelt, to_numbers
-from landloom.files.vectors import repair_polygons
-from landloom.summary import Summary
+from landloom.core.arrays import Array, Indices
+from landloom.core.crs import require_overlap, to_metric
+from landloom.core.errors import InputError, listed
+from landloom.core.summary import Summary
+from landloom.io.labels import SAME_PLACE_M, as_text, clean_labels, join_labels
+from landloom.io.tables import find_column, require_column, respelt, to_numbers
+from landloom.io.vectors import repair_polygons
 
 if TYPE_CHECKING:
     from landloom.accuracy.pixels import PixelMap

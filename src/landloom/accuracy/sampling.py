@@ -7,7 +7,7 @@ from math import ceil
 import numpy as np
 
 from landloom.accuracy.estimates import Z95
-from landloom.arrays import Floats, Indices
+from landloom.core.arrays import Floats, Indices
 
 # A region's chance follows its area plus this much of the mean area, so that the same
 # sample also gives a fair accuracy by count.

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from landloom.arrays import Floats, Indices
-from landloom.summary import plain
+from landloom.core.arrays import Floats, Indices
+from landloom.core.summary import plain
 
 
 @dataclass(frozen=True)

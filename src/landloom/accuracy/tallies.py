@@ -11,11 +11,11 @@ from rasterio.errors import RasterioIOError
 from rasterio.features import rasterize
 from rasterio.windows import Window
 
-from landloom.arrays import Array, Floats, Indices, Mask
-from landloom.errors import InputError
-from landloom.files.grids import Grid
-from landloom.files.rasters import Raster
-from landloom.files.warp import read_onto
+from landloom.core.arrays import Array, Floats, Indices, Mask
+from landloom.core.errors import InputError
+from landloom.io.grids import Grid
+from landloom.io.rasters import Raster
+from landloom.io.warp import read_onto
 
 MAX_CODES = 1000
 # Within this, a projection's own pixel size is used, as published area estimates do.

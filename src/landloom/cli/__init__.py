@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 import landloom
-from landloom.errors import LandloomError
-from landloom.public import tuned
+from landloom.api.public import tuned
+from landloom.core.errors import LandloomError
 
 COMMANDS = {
     "demo": ("command", "Make two example maps, with no data and no network."),
@@ -57,7 +57,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 def _message(error: Exception) -> str:
     from pydantic import ValidationError
 
-    from landloom.settings import explain
+    from landloom.core.options import explain
 
     if isinstance(error, CycloptsError) and isinstance(cause := error.__cause__, ValidationError):
         flag = getattr(getattr(error, "argument", None), "name", "")

@@ -35,7 +35,7 @@ def command(
     output
         Also write a report (.html), the summary (.json) or the table of classes (.csv).
     """
-    from landloom.jobs.accuracy import assess
+    from landloom.api.accuracy import assess
 
     result = assess(map, reference, output, **given(options, run))
     if not json:
@@ -44,7 +44,7 @@ def command(
 
 
 def _print_scores(method: str, figures: dict[str, Any]) -> None:
-    from landloom.publish.scores import class_table, overall_table
+    from landloom.publish.report.scores import class_table, overall_table
 
     intervals = " Intervals are 95%." if figures["overall_accuracy_ci95"] else ""
     print(f"Scores {method}; n = {figures['n']:,}.{intervals}")

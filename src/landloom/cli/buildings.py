@@ -4,8 +4,8 @@ from typing import Annotated
 
 from cyclopts import App
 
-from landloom.buildings.options import BuildingOptions, MeasureOptions
 from landloom.cli.common import FLAGS, Json, Output, RunFlags, given, report
+from landloom.sources.buildings.options import BuildingOptions, MeasureOptions
 
 app = App(name="buildings", help="Label and measure building footprints.")
 
@@ -29,7 +29,7 @@ def label(
     footprints
         A layer of polygons, or an OpenStreetMap extract.
     """
-    from landloom.jobs.buildings import label_buildings
+    from landloom.api.buildings import label_buildings
 
     result = label_buildings(footprints, output, **given(options, run))
     report(result.summary, result.outputs, as_json=json)
@@ -54,7 +54,7 @@ def measure(
     footprints
         A layer of polygons, or an OpenStreetMap extract.
     """
-    from landloom.jobs.buildings import measure_buildings
+    from landloom.api.buildings import measure_buildings
 
     result = measure_buildings(footprints, output, **given(options, run))
     report(result.summary, result.outputs, as_json=json)

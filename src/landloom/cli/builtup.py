@@ -5,8 +5,8 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from landloom.builtup.options import ExtractOptions, TrainOptions
 from landloom.cli.common import FLAGS, Json, Output, RunFlags, given, report
+from landloom.sources.aerial.options import ExtractOptions, TrainOptions
 
 app = App(name="builtup", help="Find built-up area in aerial images.")
 
@@ -30,7 +30,7 @@ def extract(
     image
         A gray or colour image with pixels of about 0.3 to 2.5 m; a path or a URL.
     """
-    from landloom.jobs.builtup import extract_builtup
+    from landloom.api.builtup import extract_builtup
 
     result = extract_builtup(image, output, **given(options, run))
     report(result.summary, result.outputs, as_json=json)
@@ -57,6 +57,6 @@ def train(
     output
         Where to write the network, an ONNX file.
     """
-    from landloom.jobs.builtup import train_builtup
+    from landloom.api.builtup import train_builtup
 
     report(train_builtup(image, output, **given(options, run)), [output], as_json=json)

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from landloom.settings import Run, Settings
-from landloom.summary import Summary, worded_figures
+from landloom.core.options import Run, Settings
+from landloom.core.summary import Summary, worded_figures
 
 # Annotate a `Settings` parameter with this to make a flag of each of its fields.
 FLAGS = Parameter(name="*", parse="^(?!path$)")  # the path is the command's argument

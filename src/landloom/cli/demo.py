@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from landloom.cli.common import Json, Output, RunFlags, given, report
-from landloom.summary import Summary
+from landloom.core.summary import Summary
 
 
 def command(*, output: Output = Path("landloom-demo"), run: RunFlags = None, json: Json = False) -> None:
@@ -16,7 +16,7 @@ def command(*, output: Output = Path("landloom-demo"), run: RunFlags = None, jso
     output
         The folder for both maps.
     """
-    from landloom.jobs.demo import run_demo
+    from landloom.api.demo import run_demo
 
     demo = run_demo(output, **given(run))
     if json:

@@ -27,7 +27,7 @@ def command(
     legend
         `urban`, `campus` or a TOML file, in place of the legend that the map carries.
     """
-    from landloom.jobs.draw import draw_map
+    from landloom.api.draw import draw_map
 
     result = draw_map(map, output, legend=legend, **given(options, run))
     report(result.summary, result.outputs, as_json=json)

@@ -32,7 +32,7 @@ def command(
     sources
         osm, commons and panoramax unless given. Also flickr, mapillary, sentinel-2, landsat, dem, or all.
     """
-    from landloom.jobs.fetch import fetch
+    from landloom.api.fetch import fetch
 
     result = fetch(place, output, **given(options, run), **({"sources": sources} if sources else {}))
     report(result.summary, result.outputs, as_json=json)

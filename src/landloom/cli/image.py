@@ -5,7 +5,7 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 from landloom.cli.common import FLAGS, Json, Output, RunFlags, given, report
-from landloom.image.options import ClassifyOptions, IndexOptions, RegisterOptions, TextureOptions
+from landloom.sources.image.options import ClassifyOptions, IndexOptions, RegisterOptions, TextureOptions
 
 app = App(name="image", help="Classify, register and measure satellite images.")
 
@@ -38,7 +38,7 @@ def classify(
     legend
         `urban`, `campus` or a TOML file. By default the classes are those of the examples or rules.
     """
-    from landloom.jobs.image import classify_image
+    from landloom.api.image import classify_image
 
     result = classify_image(image, output, legend=legend, **given(options, run))
     report(result.summary, result.outputs, as_json=json)
@@ -58,7 +58,7 @@ def texture(
 
     Example: landloom image texture scene.tif -o texture.tif --band nir --window 7
     """
-    from landloom.jobs.image_tools import image_texture
+    from landloom.api.image_tools import image_texture
 
     result = image_texture(image, output, **given(options, run))
     report(result.summary, result.outputs, as_json=json)
@@ -78,7 +78,7 @@ def indices(
 
     Example: landloom image indices scene.tar -o indices.tif --indices ndvi,ndbi
     """
-    from landloom.jobs.image_tools import image_indices
+    from landloom.api.image_tools import image_indices
 
     result = image_indices(image, output, **given(options, run))
     report(result.summary, result.outputs, as_json=json)
@@ -98,7 +98,7 @@ def register(
 
     Example: landloom image register scene.tif -o placed.tif --reference base.tif --clip city.gpkg
     """
-    from landloom.jobs.image_tools import register_image
+    from landloom.api.image_tools import register_image
 
     result = register_image(image, output, **given(options, run))
     report(result.summary, result.outputs, as_json=json)

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from landloom.cli.common import Json, RunFlags, given, report
-from landloom.errors import InputError
+from landloom.core.errors import InputError
 from landloom.publish.options import PublishOptions
 
 Evidence = Annotated[str | None, Parameter(group="Evidence")]
@@ -86,8 +86,8 @@ def command(
     layer
         Layer to read from a file of regions that has several.
     """
-    from landloom.mapping import map_land_use
-    from landloom.project import is_project
+    from landloom.api.map import map_land_use
+    from landloom.project.schema import is_project
 
     if output is None and not is_project(regions):
         raise InputError("Name a folder for the results with -o, such as -o out.")

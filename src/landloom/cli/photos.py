@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import App
 
 from landloom.cli.common import FLAGS, Json, Output, RunFlags, given, report
-from landloom.photos.options import PhotoOptions
+from landloom.sources.photos.options import PhotoOptions
 
 app = App(name="photos", help="Label ground photos.")
 
@@ -33,7 +33,7 @@ def label(
     legend
         `urban`, `campus` or a TOML file.
     """
-    from landloom.jobs.photos import label_photos
+    from landloom.api.photos import label_photos
 
     result = label_photos(photos, output, legend=legend, **given(options, run))
     report(result.summary, result.outputs, as_json=json)

@@ -24,7 +24,7 @@ def command(
     map
         Labelled regions, buildings or photos, or a class raster.
     """
-    from landloom.jobs.accuracy import sample
+    from landloom.api.accuracy import sample
 
     result = sample(map, output, **given(options, run))
     report(result.summary, result.outputs, as_json=json)

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from landloom.arrays import Floats, Singles
+from landloom.core.arrays import Floats, Singles
 
 
 @njit(cache=True, nogil=True)

@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from landloom.errors import InputError
+from landloom.core.errors import InputError
 
 _OPENING = threading.Lock()
 

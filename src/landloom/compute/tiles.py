@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from rasterio.windows import Window
 
-from landloom.arrays import Array
+from landloom.core.arrays import Array
 
 TILE_SIZE = 512
 

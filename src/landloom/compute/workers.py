@@ -12,9 +12,9 @@ from typing import Any, TypeVar
 import numpy as np
 import shapely
 
-from landloom.errors import InputError
-from landloom.progress import progress
-from landloom.settings import Run
+from landloom.core.errors import InputError
+from landloom.core.options import Run
+from landloom.core.progress import progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -110,7 +110,7 @@ class _Packer(pickle.Pickler):
 
 
 @contextmanager
-def meanwhile(run: Run) -> Iterator[Callable[..., "Future[Any]"]]:
+def background(run: Run) -> Iterator[Callable[..., "Future[Any]"]]:
     """Give a function that starts a call on a second thread, if the run has one, and returns its future.
 
     The block ends when the calls have, and raises the first of their errors.

@@ -9,9 +9,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from landloom.evidence import Study
-from landloom.fusion.pool import Verdict
-from landloom.fusion.study import folds_for
+from landloom.core.evidence import Study
+from landloom.fusion.opinion_pool import Prediction
+from landloom.learning.folds import spatial_folds
+from landloom.regions.outlines import centres
 
 # More labels than this that all contradict the sources mean that the sources are wrong.
 MOST_CORRECTIONS = 500
@@ -22,7 +23,7 @@ NOTE = (
 )
 
 
-def look_like_corrections(study: Study, pooled: Verdict) -> bool:
+def look_like_corrections(study: Study, pooled: Prediction) -> bool:
     """Whether a few known labels agree with the pooled ones far less than chance would have them."""
     labels, known = _labels(study, pooled), study.known
     # A class that pooling cannot give at all is a new one, and no correction.
@@ -33,16 +34,20 @@ def look_like_corrections(study: Study, pooled: Verdict) -> bool:
     return bool((labels == known)[both].mean() <= chance / 2)
 
 
-def with_confirmations(study: Study, pooled: Verdict) -> Study:
+def with_confirmations(study: Study, pooled: Prediction) -> Study:
     """Add some pooled labels to the known: a few of each class, and more where it was corrected."""
     labels, known = _labels(study, pooled), study.known.copy()
     corrected = labels[known.notna()].value_counts()
     for name, group in labels[known.isna()].groupby(labels):
         wanted = min(LET_STAND * (corrected.get(name, 0) + 5), len(group) // 2)
         known[group.sample(wanted, random_state=study.run.seed).index] = name
-    return replace(study, known=known, folds=folds_for(None, study.regions, known, None, study.run.seed))
+    folds = np.full(len(known), -1, dtype=np.intp)
+    given = (known.notna() & study.regions.notna()).to_numpy()
+    xy = centres(study.regions.to_numpy()[given])
+    folds[given] = spatial_folds(xy, known[given].to_numpy(), seed=study.run.seed)
+    return replace(study, known=known, folds=folds)
 
 
-def _labels(study: Study, pooled: Verdict) -> pd.Series:
+def _labels(study: Study, pooled: Prediction) -> pd.Series:
     names = np.array(study.legend.names)[pooled.probabilities.argmax(axis=1)]
     return pd.Series(names, dtype="str").where(pooled.labelled)

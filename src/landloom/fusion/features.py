@@ -11,11 +11,11 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from landloom.arrays import Floats, Indices, Mask, Shapes, Singles
-from landloom.evidence import Evidence
+from landloom.core.arrays import Floats, Indices, Mask, Shapes, Singles
+from landloom.core.evidence import Evidence
+from landloom.core.options import Run
 from landloom.regions.neighbours import Neighbours, find_neighbours
 from landloom.regions.outlines import box_sides, centres
-from landloom.settings import Run
 
 SHAPE = "shape"
 LEADING = 8  # a source's first features are its most telling, and are also averaged round each region
@@ -77,7 +77,7 @@ def are_networks(shapes: Shapes) -> Mask:
 
 def looked_at(evidence: Evidence) -> Mask:
     """Where a source looked, even if it found nothing."""
-    return np.asarray(evidence.features.notna().any(axis=1).to_numpy() | (evidence.seen > 0))
+    return np.asarray(evidence.features.notna().any(axis=1).to_numpy() | (evidence.coverage > 0))
 
 
 def _blocks(
@@ -107,7 +107,7 @@ def _zones(evidence: Evidence) -> pd.DataFrame | None:
     if evidence.details is None or "zone" not in evidence.details or evidence.details["zone"].isna().all():
         return None
     main = evidence.details.dropna(subset="zone").sort_values("share", kind="stable").groupby("region").last()
-    return main[["zone", "value"]].reindex(range(len(evidence.seen)))
+    return main[["zone", "value"]].reindex(range(len(evidence.coverage)))
 
 
 def _shape_measures(shapes: Shapes) -> pd.DataFrame:

@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from landloom.errors import InputError, listed
-from landloom.evidence import Evidence, Study, label_columns
-from landloom.files.labels import report_thin
+from landloom.core.errors import InputError, listed
+from landloom.core.evidence import Evidence, Study, label_columns
+from landloom.core.summary import Summary
 from landloom.fusion import corrections
+from landloom.fusion.opinion_pool import Prediction
 from landloom.fusion.options import FusionOptions
-from landloom.fusion.pool import Verdict
-from landloom.fusion.pooled import Outcome, Pooling
+from landloom.fusion.unsupervised import Outcome, Pooling
 from landloom.fusion.validation import HEADLINE
-from landloom.summary import Summary
+from landloom.io.labels import report_thin
 
 ROUGH = 100  # an accuracy from fewer regions is uncertain by ten points or more
 
@@ -49,14 +49,14 @@ def fuse(
 ) -> pd.DataFrame:
     """Give each region `label`, `confidence`, `runner_up`, `p_<class>`, `area_m2` and `decided_by`."""
     pooling = Pooling(study, evidence, options.trust, verbatim=paper)
-    correcting = not options.model and corrections.look_like_corrections(study, pooling.verdict)
-    lessons = corrections.with_confirmations(study, pooling.verdict) if correcting else study
+    correcting = not options.model and corrections.look_like_corrections(study, pooling.prediction)
+    lessons = corrections.with_confirmations(study, pooling.prediction) if correcting else study
     if options.model:
-        from landloom.fusion.learned import apply_saved
+        from landloom.fusion.supervised import apply_saved
 
         outcome = apply_saved(pooling, options, summary)
     elif _learns(lessons, options, paper):
-        from landloom.fusion.learned import learn
+        from landloom.fusion.supervised import learn
 
         # Folds run side by side, and the result must not depend on how BLAS would split its sums.
         with threadpool_limits(1):
@@ -69,10 +69,14 @@ def fuse(
 
     names = study.legend.names
     codes = pd.Index(names).get_indexer(study.known)
-    known = Verdict((codes[:, None] == np.arange(len(names))).astype(float), np.array("known", dtype=object))
-    verdict = outcome.verdict.replaced(codes >= 0, known)
-    columns = label_columns(pd.DataFrame(verdict.probabilities, columns=names))
-    columns = columns.assign(area_m2=study.regions.area, decided_by=pd.array(verdict.decided_by, dtype="str"))
+    known = Prediction(
+        (codes[:, None] == np.arange(len(names))).astype(float), np.array("known", dtype=object)
+    )
+    prediction = outcome.prediction.replaced(codes >= 0, known)
+    columns = label_columns(pd.DataFrame(prediction.probabilities, columns=names))
+    columns = columns.assign(
+        area_m2=study.regions.area, decided_by=pd.array(prediction.decided_by, dtype="str")
+    )
     _describe(columns, study, outcome, summary)
     _gather(evidence, summary)
     return columns
@@ -139,7 +143,7 @@ def _gather(evidence: Sequence[Evidence], summary: Summary) -> None:
     summary.figures["sources"] = {}
     for item in evidence:
         own = item.summary
-        seen = int((item.seen > 0).sum())
+        seen = int((item.coverage > 0).sum())
         summary.figures["sources"][item.source] = {"method": own.method, "regions_seen": seen, **own.figures}
         for reason, items in own.skipped.items():
             summary.skip(reason, items)

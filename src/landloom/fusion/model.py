@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from landloom.arrays import Array, Floats, Mask, Singles
-from landloom.errors import InputError, listed
-from landloom.evidence import Evidence
-from landloom.files.models import load_model, save_model
-from landloom.fusion.blend import FIRST_OPINION, LEARNERS, REACHES, Blend
-from landloom.fusion.experts import Experts
+from landloom.core.arrays import Array, Floats, Mask, Singles
+from landloom.core.errors import InputError, listed
+from landloom.core.evidence import Evidence
+from landloom.core.legend import Legend
+from landloom.fusion.base_learners import Experts
 from landloom.fusion.features import SHAPE, Features
-from landloom.legend import Legend
+from landloom.fusion.stacking import FIRST_OPINION, LEARNERS, REACHES, Blend
+from landloom.learning.saving import load_model, save_model
 
 KIND = "map"
 _CHUNK = 20_000

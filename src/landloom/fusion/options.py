@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from landloom.settings import Input, Settings, SourceOptions
+from landloom.core.options import Input, Settings, SourceOptions
 
 
 class RegionOptions(SourceOptions):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from landloom.fusion.pool import Verdict, normalised
+from landloom.fusion.opinion_pool import Prediction, normalised
 from landloom.regions.outlines import centres
 
 TIED = 0.95  # of the likeliest class's probability
@@ -15,13 +15,13 @@ NEAREST = 8
 REACH = 6  # in widths of the region, or of a typical one if that is more
 
 
-def break_ties(verdict: Verdict, regions: Any) -> Verdict:
+def break_ties(prediction: Prediction, regions: Any) -> Prediction:
     """Share out the tied classes' probability as the nearest undisputed regions have it."""
-    probabilities = verdict.probabilities
+    probabilities = prediction.probabilities
     tied = probabilities >= TIED * probabilities.max(axis=1, keepdims=True)
     open_rows, settled = np.flatnonzero(tied.sum(axis=1) > 1), np.flatnonzero(tied.sum(axis=1) == 1)
     if not len(open_rows) or not len(settled):
-        return verdict
+        return prediction
     from scipy.spatial import KDTree
 
     widths = np.sqrt(regions.area.to_numpy())
@@ -34,7 +34,7 @@ def break_ties(verdict: Verdict, regions: Any) -> Verdict:
     votes = np.einsum("rn,rnc->rc", say, probabilities[settled[found.clip(max=len(settled) - 1)]])
     own, among = probabilities[open_rows], tied[open_rows]
     shares = normalised(own * among * (votes + 0.1))
-    result, decided_by = probabilities.copy(), verdict.decided_by.copy()
+    result, decided_by = probabilities.copy(), prediction.decided_by.copy()
     result[open_rows] = np.where(among, shares * (own * among).sum(axis=1, keepdims=True), own)
     decided_by[open_rows[result[open_rows].argmax(axis=1) != own.argmax(axis=1)]] = "neighbours"
-    return Verdict(result, decided_by)
+    return Prediction(result, decided_by)

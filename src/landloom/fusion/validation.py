@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from landloom.accuracy.scores import calibration_error, confusion_matrix
-from landloom.arrays import Floats, Indices, Mask
-from landloom.evidence import Study
+from landloom.core.arrays import Floats, Indices, Mask
+from landloom.core.evidence import Study
 
 HEADLINE = ("overall_accuracy", "area_weighted_accuracy", "macro_f1")
 

@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from landloom.arrays import Array, Bytes, Floats, Indices
-from landloom.crs import Bounds, to_metric
-from landloom.errors import InputError
-from landloom.files.vectors import repair_polygons
+from landloom.core.arrays import Array, Bytes, Floats, Indices
+from landloom.core.crs import Bounds, to_metric
+from landloom.core.errors import InputError
+from landloom.core.summary import Summary
+from landloom.io.vectors import repair_polygons
 from landloom.publish import wording
 from landloom.publish.outlines import Outlines
 from landloom.publish.schemes import SCHEME_TITLES, MapClass, map_classes
 from landloom.publish.streets import Streets
 from landloom.publish.styled import Caption
-from landloom.summary import Summary
 
 NO_CLASS = 255
 MAX_FOOTPRINTS = 30_000  # more would be specks on a sheet, and a burden to the page

@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from landloom.compute.workers import meanwhile
-from landloom.evidence import Evidence
-from landloom.files.output import atomic_folder
-from landloom.files.tables import find_column
-from landloom.legend import Legend
+from landloom.compute.workers import background
+from landloom.core.evidence import Evidence
+from landloom.core.legend import Legend
+from landloom.core.options import Run
+from landloom.core.summary import Summary
+from landloom.io.output import atomic_folder
+from landloom.io.tables import find_column
 from landloom.publish.content import rows_content
 from landloom.publish.options import MAP_FILES, PublishOptions
-from landloom.publish.page import Page
-from landloom.publish.report import render_report
-from landloom.publish.sheet import render_sheet
+from landloom.publish.page.build import Page
+from landloom.publish.report.build import render_report
+from landloom.publish.sheet.layout import render_sheet
 from landloom.publish.styled import STREETS_LAYER, caption_of, write_geopackage
-from landloom.settings import Run
-from landloom.summary import Summary
 
 
 def publish_map(
@@ -58,7 +58,7 @@ def publish_map(
     content = rows_content(regions, caption).with_streets(streets).with_footprints(footprints)
     layers = {STREETS_LAYER: content.streets.rows} if content.streets else {}
     page, run = Page(content), run or Run()
-    with atomic_folder(folder) as draft, meanwhile(run) as start:
+    with atomic_folder(folder) as draft, background(run) as start:
         start(write_geopackage, regions, draft / "landuse.gpkg", caption, layers=layers)
         start(page.add_labels, regions)
         start(page.add_evidence, evidence)

@@ -6,10 +6,10 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from landloom.arrays import Array
-from landloom.errors import InputError
-from landloom.files.labels import clean_labels
-from landloom.legend import MAX_CLASSES, Legend, load_legend
+from landloom.core.arrays import Array
+from landloom.core.errors import InputError
+from landloom.core.legend import MAX_CLASSES, Legend, load_legend
+from landloom.io.labels import clean_labels
 
 # Dark to light, so that the order shows to colour-blind readers too.
 RAMP = ("#2a1a5e", "#34468c", "#2f74a0", "#2f9e9a", "#5cc17c", "#b3da5e", "#fbf08a")

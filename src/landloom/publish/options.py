@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from landloom.legend import Words
-from landloom.settings import Input, Settings
+from landloom.core.legend import Words
+from landloom.core.options import Input, Settings
 
 MAP_FILES = ("landuse.gpkg", "map.pdf", "map.png", "map.html", "report.html")
 
@@ -53,5 +53,7 @@ class DrawOptions(SheetOptions):
     """An aerial image to show under the page's map."""
     crs: str | None = None
     """CRS of an input that has none, such as EPSG:32633."""
+    encoding: str | None = None
+    """Encoding of a text table or shapefile that is not Unicode and does not say, such as cp1250."""
     layer: str | None = None
     """Layer to read from a file that has several."""

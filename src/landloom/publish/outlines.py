@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 import shapely
 
-from landloom.arrays import Array, Floats, Indices
-from landloom.crs import Bounds
+from landloom.core.arrays import Array, Floats, Indices
+from landloom.core.crs import Bounds
 
 # A shape this many times the size of the bulk away from it is a stray, such as one at (0, 0).
 STRAY_DISTANCE = 10

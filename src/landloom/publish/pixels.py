@@ -13,13 +13,13 @@ from pydantic import TypeAdapter, ValidationError
 from rasterio.warp import reproject
 from rasterio.windows import Window
 
-from landloom.arrays import Bytes, Singles
-from landloom.crs import Bounds, require_overlap, to_metric
-from landloom.errors import InputError
-from landloom.files.geotiff import read_classes
-from landloom.files.grids import Grid
-from landloom.files.rasters import Raster
-from landloom.legend import MAX_CLASSES, Legend, label_key
+from landloom.core.arrays import Bytes, Singles
+from landloom.core.crs import Bounds, require_overlap, to_metric
+from landloom.core.errors import InputError
+from landloom.core.legend import MAX_CLASSES, Legend, label_key
+from landloom.io.geotiff import read_classes
+from landloom.io.grids import Grid
+from landloom.io.rasters import Raster
 from landloom.publish import wording
 from landloom.publish.content import NO_CLASS, Content
 from landloom.publish.legends import legend_of_ranges

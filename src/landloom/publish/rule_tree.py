@@ -7,9 +7,9 @@ from pathlib import Path
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from landloom.files.output import atomic
-from landloom.image.rules import Branch, Leaf, Rules
-from landloom.publish.sheet import house_style
+from landloom.io.output import atomic
+from landloom.publish.sheet.layout import house_style
+from landloom.sources.image.rules import Branch, Leaf, Rules
 
 _COLUMN, _ROW = 1.75, 0.42  # inches
 _MOST_DOTS = 6000

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from landloom.errors import InputError, listed
-from landloom.legend import Legend
+from landloom.core.errors import InputError, listed
+from landloom.core.legend import Legend
 from landloom.publish.options import Scheme
 
 SCHEME_TITLES = {"hilucs": "INSPIRE HILUCS", "lbcs": "APA LBCS activity"}
@@ -53,7 +53,7 @@ def map_classes(legend: Legend, scheme: Scheme | None = None) -> list[MapClass]:
 
     Examples
     --------
-    >>> from landloom.legend import load_legend
+    >>> from landloom.core.legend import load_legend
     >>> map_classes(load_legend("urban"), "lbcs")[0].heading
     '1000 Residential'
     """

@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 
-from landloom.files.output import atomic
-from landloom.image.signatures import Signatures
-from landloom.publish.sheet import house_style
+from landloom.io.output import atomic
+from landloom.publish.sheet.layout import house_style
+from landloom.sources.image.signatures import Signatures
 
 _MARKERS = "osD^vP*X"
 # With more classes than this, the numbers and the key no longer fit.

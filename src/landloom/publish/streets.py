@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from landloom.arrays import Array, Indices
-from landloom.crs import Bounds, to_metric
-from landloom.files.tables import find_column
+from landloom.core.arrays import Array, Indices
+from landloom.core.crs import Bounds, to_metric
+from landloom.io.tables import find_column
 
 MAX_NAMES = 45
 

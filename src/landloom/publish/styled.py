@@ -11,15 +11,15 @@ import pandas as pd
 import pyogrio
 import shapely
 
-from landloom.evidence import with_columns
-from landloom.files.output import atomic
-from landloom.files.vectors import write_layer, write_vector
-from landloom.legend import Legend, Words
+from landloom.core.evidence import with_columns
+from landloom.core.legend import Legend, Words
+from landloom.core.options import Settings
+from landloom.core.summary import Summary
+from landloom.io.output import atomic
+from landloom.io.vectors import write_layer, write_vector
 from landloom.publish.options import Scheme
 from landloom.publish.schemes import MapClass, map_classes
 from landloom.publish.wording import NO_EVIDENCE, accuracy_statement
-from landloom.settings import Settings
-from landloom.summary import Summary
 
 METADATA_KEY = "LANDLOOM"
 STREETS_LAYER = "streets"

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from landloom.summary import Summary
+from landloom.core.summary import Summary
 
 NO_EVIDENCE = "No evidence"
 MISSING = "\N{EN DASH}"

@@ -6,10 +6,10 @@ import geopandas as gpd
 import numpy as np
 import shapely
 
-from landloom.arrays import Shapes
-from landloom.crs import metric_crs, require_overlap, to_metric
-from landloom.errors import InputError
-from landloom.files import osm
+from landloom.core.arrays import Shapes
+from landloom.core.crs import metric_crs, require_overlap, to_metric
+from landloom.core.errors import InputError
+from landloom.io import osm
 from landloom.regions.divider import Divider, is_sliver
 
 MAX_BUILT_AREA = 40_000.0

@@ -13,7 +13,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from landloom.arrays import Floats, Indices
+from landloom.core.arrays import Floats, Indices
 
 Links = NDArray[np.int32]
 

@@ -3,7 +3,7 @@
 import numpy as np
 import shapely
 
-from landloom.arrays import Floats, Indices, Mask, Shapes
+from landloom.core.arrays import Floats, Indices, Mask, Shapes
 from landloom.regions.outlines import walls_of
 
 _OPEN_LAND_FACTOR = 6

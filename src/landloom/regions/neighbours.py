@@ -16,11 +16,11 @@ import shapely
 from numba import njit
 from numpy.typing import ArrayLike
 
-from landloom.arrays import Floats, Indices, Mask, Shapes
 from landloom.compute.workers import run_tasks
+from landloom.core.arrays import Floats, Indices, Mask, Shapes
+from landloom.core.options import Run
 from landloom.regions.delaunay import Links, after, triangulate
 from landloom.regions.outlines import centres, patches, walls_of
-from landloom.settings import Run
 
 _INSET = 0.4
 _JITTER = 0.01

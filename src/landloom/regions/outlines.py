@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from landloom.arrays import Floats, Indices, Shapes
+from landloom.core.arrays import Floats, Indices, Shapes
 
 PATCH_SIZE = 8000
 """Most polygons in one task: large enough that the halo around a patch costs little."""

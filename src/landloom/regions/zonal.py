@@ -10,12 +10,12 @@ import shapely
 from numba import njit
 from rasterio.windows import Window
 
-from landloom.arrays import Array, Floats, Indices, Singles
 from landloom.compute.tiles import TILE_SIZE, plan_tiles
 from landloom.compute.workers import run_tasks
-from landloom.files.grids import Grid
-from landloom.files.rasters import Raster
-from landloom.settings import Run
+from landloom.core.arrays import Array, Floats, Indices, Singles
+from landloom.core.options import Run
+from landloom.io.grids import Grid
+from landloom.io.rasters import Raster
 
 if TYPE_CHECKING:
     from geopandas import GeoSeries

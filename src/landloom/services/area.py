@@ -10,12 +10,12 @@ import geopandas as gpd
 import numpy as np
 import shapely
 
-from landloom.arrays import Mask
-from landloom.crs import to_metric
-from landloom.errors import InputError
-from landloom.files.vectors import read_vector, repair_polygons
-from landloom.settings import name_of
-from landloom.summary import Summary
+from landloom.core.arrays import Mask
+from landloom.core.crs import to_metric
+from landloom.core.errors import InputError
+from landloom.core.options import name_of
+from landloom.core.summary import Summary
+from landloom.io.vectors import read_vector, repair_polygons
 
 MAX_KM2 = 2500
 METRES_PER_DEGREE = 111_195

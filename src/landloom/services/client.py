@@ -16,7 +16,7 @@ from urllib.parse import quote
 
 import httpx
 
-from landloom.errors import InputError, LandloomError
+from landloom.core.errors import InputError, LandloomError
 from landloom.services.pace import Limits, Pace, backoff, retry_after
 from landloom.services.store import Store
 

@@ -11,9 +11,9 @@ from affine import Affine
 from numpy.typing import NDArray
 from rasterio.crs import CRS
 
-from landloom.arrays import Mask, Singles
-from landloom.files.geotiff import create_raster
-from landloom.files.grids import Grid
+from landloom.core.arrays import Mask, Singles
+from landloom.io.geotiff import create_raster
+from landloom.io.grids import Grid
 from landloom.services.area import Area
 from landloom.services.client import ServiceError
 from landloom.services.options import FetchOptions

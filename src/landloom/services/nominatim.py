@@ -5,12 +5,12 @@ from typing import Any
 
 import shapely
 
-from landloom.errors import InputError, listed
+from landloom.core.errors import InputError, listed
+from landloom.core.summary import Summary
 from landloom.services.area import Area, Box, unwrapped
 from landloom.services.client import printable
 from landloom.services.pace import Limits
 from landloom.services.service import Service
-from landloom.summary import Summary
 
 AROUND_POINT_M = 1000
 

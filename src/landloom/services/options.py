@@ -4,8 +4,8 @@ from datetime import date
 
 from pydantic import Field
 
-from landloom.legend import Words
-from landloom.settings import Pairs, Settings
+from landloom.core.legend import Words
+from landloom.core.options import Pairs, Settings
 
 
 class FetchOptions(Settings):
@@ -37,5 +37,7 @@ class FetchOptions(Settings):
     """Your e-mail or web address, sent to the services; or set LANDLOOM_CONTACT. Speeds up Commons."""
     crs: str | None = None
     """CRS of a polygon file that has none, such as EPSG:32633."""
+    encoding: str | None = None
+    """Encoding of a text table or shapefile that is not Unicode and does not say, such as cp1250."""
     layer: str | None = None
     """Layer to read from a file that has several."""

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from xml.parsers import expat
 
-from landloom.files.osm import CREDIT, LAND_TAGS, LINE_TAGS, USE_TAGS
+from landloom.io.osm import CREDIT, LAND_TAGS, LINE_TAGS, USE_TAGS
 from landloom.services.area import Area, Box
 from landloom.services.client import Busy, TooMuch
 from landloom.services.pace import Limits

@@ -3,10 +3,10 @@
 from pkgutil import resolve_name
 from typing import Any
 
-from landloom.errors import InputError, listed
+from landloom.core.errors import InputError, listed
+from landloom.core.options import from_pairs
 from landloom.services.client import Session
 from landloom.services.options import FetchOptions
-from landloom.settings import from_pairs
 
 # Imported on use, since imagery needs rasterio.
 SOURCES = {

@@ -8,7 +8,7 @@ from typing import ClassVar, TypeVar
 
 import httpx
 
-from landloom.errors import InputError
+from landloom.core.errors import InputError
 from landloom.services.client import Client, Session
 from landloom.services.pace import Limits, Stopped
 

@@ -14,9 +14,9 @@ from rasterio.crs import CRS
 from rasterio.enums import Resampling
 from rasterio.vrt import WarpedVRT
 
-from landloom.arrays import Singles
 from landloom.compute.tiles import plan_tiles
-from landloom.files.grids import Grid
+from landloom.core.arrays import Singles
+from landloom.io.grids import Grid
 from landloom.services.area import Area, unwrapped
 from landloom.services.client import Client, ServiceError, Session, Unusable
 from landloom.services.pace import Limits

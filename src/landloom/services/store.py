@@ -9,8 +9,8 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
-from landloom.files.cache import digest
-from landloom.files.output import check_outputs
+from landloom.io.cache import digest
+from landloom.io.output import check_outputs
 
 FORMAT = 1
 # Listings go stale, and the addresses of Mapillary's images expire.

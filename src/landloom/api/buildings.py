@@ -1,0 +1,109 @@
+"""Label building footprints by use, and measure their shapes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import geopandas as gpd
+
+from landloom.api.public import job
+from landloom.api.results import LabelledRows
+from landloom.core.evidence import label_columns, with_columns
+from landloom.core.legend import Legend
+from landloom.core.options import Run, split_settings
+from landloom.core.summary import Summary
+from landloom.io.output import claim_outputs
+from landloom.io.vectors import check_vector_output, write_vector
+from landloom.publish.styled import write_labelled
+from landloom.sources.buildings.footprints import read_footprints
+from landloom.sources.buildings.labelling import Labeller, measure_footprints
+from landloom.sources.buildings.measures import centre_line, straight_skeleton
+from landloom.sources.buildings.options import BuildingOptions, MeasureOptions
+from landloom.sources.buildings.paper import MEASURES
+
+
+@job(BuildingOptions, Run)
+def label_buildings(footprints: Any, output: str | Path | None = None, **settings: Any) -> LabelledRows:
+    """Give each footprint a use: residential, commercial, industrial or public, or your own classes.
+
+    Parameters
+    ----------
+    footprints
+        Polygons in any CRS (a path, a GeoDataFrame or a GeoSeries), or an OpenStreetMap extract.
+    output
+        Where to write the labelled footprints. Without it nothing is written.
+
+    Returns
+    -------
+    Every footprint, with `label`, `confidence`, `runner_up`, `p_<class>`, `decided_by`,
+    `effective_width` and `branching_degree`.
+
+    Examples
+    --------
+    >>> import geopandas, shapely
+    >>> houses = geopandas.GeoSeries([shapely.box(x, 0, x + 9, 12) for x in range(0, 200, 16)], crs=3857)
+    >>> set(label_buildings(houses).table["label"])
+    {'residential'}
+    """
+    options, run = split_settings(BuildingOptions, {**settings, "path": footprints})
+    check_vector_output(output)
+    outputs = claim_outputs(run, [output], options)
+    summary = Summary()
+    labeller = Labeller(options, run, summary)
+    labelling = labeller.label()
+
+    columns = label_columns(labelling.probabilities).assign(decided_by=labelling.decided_by)
+    table = with_columns(labeller.footprints.rows, columns.join(labelling.measures[MEASURES]))
+    summary.figures |= {
+        "footprints": len(table),
+        "known": int((labelling.decided_by == "known").sum()),
+        "unlabelled": int(columns["label"].isna().sum()),
+        "labels": columns["label"].value_counts().reindex(labeller.classes, fill_value=0).to_dict(),
+    }
+    legend = Legend.from_names(labeller.classes).model_copy(update={"title": "Building use"})
+    if output is not None:
+        write_labelled(table, output, legend, summary, layer="buildings")
+    return LabelledRows(table, legend, summary, outputs)
+
+
+@dataclass(frozen=True)
+class MeasuredRows:
+    """Every footprint with its measures, a summary of the run, and the files written."""
+
+    table: gpd.GeoDataFrame
+    summary: Summary
+    outputs: list[Path]
+
+
+@job(MeasureOptions, Run)
+def measure_buildings(footprints: Any, output: str | Path | None = None, **settings: Any) -> MeasuredRows:
+    """Measure each footprint on the ground: effective width, branching degree and other shape measures.
+
+    Parameters
+    ----------
+    footprints
+        Polygons in any CRS (a path, a GeoDataFrame or a GeoSeries), or an OpenStreetMap extract.
+    output
+        Where to write the measured footprints. Without it nothing is written.
+
+    Examples
+    --------
+    >>> import geopandas, shapely
+    >>> hall = geopandas.GeoSeries([shapely.box(500_000, 0, 500_030, 10)], crs=32631)
+    >>> measure_buildings(hall).table["effective_width"].round(1).tolist()
+    [10.0]
+    """
+    options, run = split_settings(MeasureOptions, {**settings, "path": footprints})
+    check_vector_output(output)
+    outputs = claim_outputs(run, [output], options)
+    summary = Summary("Straight skeleton and centre line (Huang, Kieler & Sester 2013)")
+    read = read_footprints(options, summary)
+    shapes, measures = measure_footprints(read, run, summary)
+    table = with_columns(read.rows, measures.iloc[read.original])
+    if options.shape != "footprint":
+        lines = (centre_line if options.shape == "centre-line" else straight_skeleton)(shapes)[read.original]
+        table[table.geometry.name] = gpd.GeoSeries(lines, table.index, read.shapes.crs).to_crs(table.crs)
+    summary.figures |= {"footprints": len(table), "unmeasured": int(table["effective_width"].isna().sum())}
+    if output is not None:
+        write_vector(table, output, layer="buildings")
+    return MeasuredRows(table, summary, outputs)

@@ -1,0 +1,195 @@
+"""Classify a satellite image."""
+
+import math
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from rasterio.windows import Window
+
+from landloom.api.public import job
+from landloom.api.results import ClassRaster
+from landloom.core.arrays import Bytes
+from landloom.core.errors import InputError, listed
+from landloom.core.legend import Legend, label_key, load_legend
+from landloom.core.options import Run, split_settings
+from landloom.core.summary import Summary
+from landloom.io.geotiff import (
+    CLASS_NODATA,
+    RasterClass,
+    Tiles,
+    create_raster,
+    geotiff_path,
+    write_classes,
+)
+from landloom.io.output import atomic, atomic_folder, claim_outputs
+from landloom.publish.wording import raster_tags
+from landloom.sources.image.classifier import Classifier, stored_classifier
+from landloom.sources.image.extent import Extent, choose_extent
+from landloom.sources.image.features import no_data
+from landloom.sources.image.options import ClassifyOptions
+from landloom.sources.image.rules import Rules
+from landloom.sources.image.scene import open_scene
+
+if TYPE_CHECKING:
+    from landloom.sources.image.learning import Lesson
+
+MAX_MMU_PIXELS = 10_000
+
+
+@job(ClassifyOptions, Run)
+def classify_image(
+    image: Any, output: str | Path | None = None, *, legend: Any = None, **settings: Any
+) -> ClassRaster:
+    """Give every pixel of an image a class, from examples, rules or a saved model.
+
+    Parameters
+    ----------
+    image
+        A Landsat or Sentinel-2 product, a stack, a list of band files, or a raster in memory.
+    output
+        The GeoTIFF to write; without one, a temporary file that lasts as long as the process.
+    legend
+        The classes and their colours. Examples of other classes teach what to leave as nodata.
+    """
+    options, run = split_settings(ClassifyOptions, settings)
+    path = geotiff_path(output)
+    extras = _extra_paths(path, options)
+    outputs = claim_outputs(run, [path, *extras.values()], image, options)
+    given = None if legend is None else load_legend(legend)
+    summary = Summary()
+    scene = open_scene(image, options, summary, dem=options.dem)
+    extent = choose_extent(scene, options, summary)
+    pixel_ha = math.prod(extent.grid.pixel_metres) / 10_000
+    # A pixel's true area is not quite its nominal one: 0.9 ha must still be ten Landsat pixels.
+    least = math.ceil(options.mmu / pixel_ha * 0.995)
+    if least > MAX_MMU_PIXELS:
+        raise InputError(
+            f"--mmu is in hectares, and {options.mmu:g} is past the limit of {MAX_MMU_PIXELS:,} pixels."
+        )
+
+    lesson, classifier = None, stored_classifier(scene, options, run, summary)
+    if classifier is None:
+        from landloom.sources.image.learning import learn
+
+        lesson = learn(scene, options, given.names if given else [], run, summary, compare=options.compare)
+        classifier = lesson.classifier
+    legend = _choose_legend(classifier, given, summary)
+
+    # The small files wait in a draft folder until the long work has succeeded.
+    with atomic_folder(path.parent) as draft:
+        if lesson is not None:
+            _write_lesson(lesson, {key: draft / extra.name for key, extra in extras.items()}, legend, summary)
+        pixels = _write_map(path, extras.get("confidence"), classifier, extent, legend, least, run, summary)
+    if options.save_model is not None:
+        classifier.save(options.save_model)
+    summary.figures["area_ha"] = {name: count * pixel_ha for name, count in pixels.items()}
+    summary.figures["nodata_pixels"] = extent.grid.width * extent.grid.height - sum(pixels.values())
+    return ClassRaster(path, legend, summary, outputs)
+
+
+def _extra_paths(path: Path, options: ClassifyOptions) -> dict[str, Path]:
+    tree = options.method in ("tree", "paper") and options.examples is not None
+    endings = {
+        "confidence": options.confidence and "-confidence.tif",
+        "rules": tree and ".rules",
+        "tree": tree and "-tree.png",
+        "plot": options.signatures and "-signatures.png",
+        "signatures": options.signatures and "-signatures.csv",
+        "separability": options.signatures and "-separability.csv",
+        "methods": options.compare and "-methods.csv",
+    }
+    return {key: path.with_name(path.stem + ending) for key, ending in endings.items() if ending}
+
+
+def _choose_legend(classifier: Classifier, given: Legend | None, summary: Summary) -> Legend:
+    model = classifier.model
+    if given is None:
+        if isinstance(model, Rules) and any(model.colours.values()):
+            return Legend.parse({"classes": {name: {"colour": c} for name, c in model.colours.items()}})
+        return Legend.from_names(model.names)
+    keys = set(map(label_key, given.names))
+    others = [name for name in model.names if label_key(name) not in keys]
+    if len(others) == len(model.names):
+        raise InputError(f"None of the classes {listed(others)} is in the legend ({listed(given.names)}).")
+    if others:
+        summary.note(f"The legend lacks {listed(others)}: pixels that look like those are left as nodata.")
+    return given
+
+
+def _class_codes(names: list[str]) -> list[int]:
+    """Number classes from 1, unless their names are codes already."""
+    own = {str(code): code for code in range(CLASS_NODATA)}
+    return [own[name] for name in names] if own.keys() >= set(names) else list(range(1, len(names) + 1))
+
+
+def _write_map(
+    path: Path,
+    confidence: Path | None,
+    classifier: Classifier,
+    extent: Extent,
+    legend: Legend,
+    least: int,
+    run: Run,
+    summary: Summary,
+) -> dict[str, int]:
+    """Stream the class raster and perhaps the confidence raster, and count each class's pixels."""
+    codes = dict(zip(legend.names, _class_codes(legend.names), strict=True))
+    by_key = {label_key(name): code for name, code in codes.items()}
+    lookup = [by_key.get(label_key(name), CLASS_NODATA) for name in classifier.model.names]
+    label = partial(classifier.label, np.array([*lookup, CLASS_NODATA], np.uint8), confidence is not None)
+    pixels = dict.fromkeys(codes, 0)
+
+    def labels(sure: Any) -> Iterator[tuple[Window, Bytes]]:
+        for window, planes in extent.stream(label, CLASS_NODATA, run, "Classifying", classifier.tile_size):
+            if sure is not None:
+                sure.write(planes[1], 1, window=window)
+            yield window, planes[0]
+
+    def counted(tiles: Tiles) -> Iterator[tuple[Window, Bytes]]:
+        for window, values in tiles:
+            for name, code in codes.items():
+                pixels[name] += int(np.count_nonzero(values == code))
+            yield window, values
+        if not any(pixels.values()):
+            raise no_data(classifier.features.scene)
+
+    with ExitStack() as stack:
+        sure = confidence and create_raster(confidence, extent.grid, ["confidence"], "uint8", CLASS_NODATA)
+        tiles = labels(stack.enter_context(sure) if sure else None)
+        if least > 1:
+            from landloom.sources.image.sieve import sieve
+
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix=".landloom-", dir=path.parent))
+            tiles = sieve(tiles, extent.grid, least, Path(folder), run)
+        classes = {code: RasterClass(name, legend.colours[name]) for name, code in codes.items()}
+        write_classes(path, extent.grid, counted(tiles), classes, tags=raster_tags(legend.title, summary))
+    return pixels
+
+
+def _write_lesson(lesson: "Lesson", paths: dict[str, Path], legend: Legend, summary: Summary) -> None:
+    import pandas as pd
+
+    from landloom.io.tables import write_table
+
+    model = lesson.classifier.model
+    if isinstance(model, Rules):
+        from landloom.publish.rule_tree import draw_rules
+
+        with atomic(paths["rules"]) as draft:
+            draft.write_text(model.text, encoding="utf-8")
+        draw_rules(model, legend.colours, paths["tree"])
+    if "plot" in paths:
+        from landloom.publish.signatures import draw_signatures
+
+        draw_signatures(lesson.signatures, legend.colours, paths["plot"])
+        write_table(lesson.signatures.table, paths["signatures"])
+        write_table(pd.DataFrame(lesson.signatures.pairs()), paths["separability"])
+    if "methods" in paths:
+        summary.figures.update({f"method_{name}": scores for name, scores in lesson.comparison.items()})
+        table = pd.DataFrame(lesson.comparison).T.astype(float).round(4)
+        write_table(table.reset_index(names="method"), paths["methods"])

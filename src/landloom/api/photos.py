@@ -1,0 +1,71 @@
+"""Label photos."""
+
+from pathlib import Path
+from typing import Any
+
+from landloom.api.public import job
+from landloom.api.results import LabelledRows
+from landloom.core.errors import InputError
+from landloom.core.evidence import with_columns
+from landloom.core.legend import choose_legend
+from landloom.core.options import Run, split_settings
+from landloom.core.summary import Summary
+from landloom.encoders.encoder import open_encoder
+from landloom.io.output import claim_outputs
+from landloom.io.photo_table import between, read_album
+from landloom.io.vectors import check_vector_output
+from landloom.publish.styled import write_labelled
+from landloom.sources.photos.classifier import Classifier
+from landloom.sources.photos.embedding import Embedder
+from landloom.sources.photos.labelling import label_all
+from landloom.sources.photos.options import PhotoOptions
+from landloom.sources.photos.source import PhotoSource
+from landloom.sources.photos.training import Teacher
+
+
+@job(PhotoOptions, Run)
+def label_photos(
+    photos: Any, output: str | Path | None = None, *, legend: Any = None, **settings: Any
+) -> LabelledRows:
+    """Give each photo a land use, and say whether it was taken indoors.
+
+    Parameters
+    ----------
+    photos
+        A folder, a list of files, or a table or point layer (or its path) with a `file` column.
+    output
+        A table or layer to write.
+    legend
+        `urban`, `campus`, a TOML file or a `Legend`. Without one, the classes are those of the
+        examples, else `urban`.
+
+    Returns
+    -------
+    Every input row, with `label`, `confidence`, `runner_up`, `p_<class>`, `setting` and `relevance`.
+    """
+    options, run = split_settings(PhotoOptions, settings | {"path": photos})
+    check_vector_output(output)
+    outputs = claim_outputs(run, [output], options)
+    summary = Summary(method=options.description)
+    album = read_album(options.path, layer=options.layer)
+    wanted = between(album.photos, options.since, options.until, album.name, summary)
+    embedder = Embedder(open_encoder(options.encoder, run.device), run, summary)
+    if options.model is not None:
+        classifier = Classifier.load(options.model, embedder.encoder.name)
+        if legend is not None and choose_legend(legend).names != classifier.legend.names:
+            raise InputError(f"{options.model} has its own classes, which are not those of --legend.")
+    else:
+        teacher = Teacher(options, choose_legend(legend, PhotoSource.example_labels(options)), embedder)
+        classifier = teacher.train()
+        teacher.report()
+
+    columns = label_all(wanted, classifier, embedder).reindex(album.photos.index)
+    if columns.label.isna().all():
+        raise embedder.nothing_readable()
+    summary.figures |= {"photos": len(columns), "labels": columns.label.value_counts().to_dict()}
+    table = with_columns(album.rows, columns)
+    if options.save_model is not None:
+        classifier.save(options.save_model)
+    if output is not None:
+        write_labelled(table, output, classifier.legend, summary, layer="photos")
+    return LabelledRows(table, classifier.legend, summary, outputs)

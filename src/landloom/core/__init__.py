@@ -1,0 +1,1 @@
+"""What every other package shares: legends, evidence, options, summaries, CRSs and errors."""

@@ -1,0 +1,159 @@
+"""Options, declared once for the command line, Python and project files."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationError,
+    ValidationInfo,
+)
+
+from landloom.core.errors import InputError, listed
+
+
+def is_url(source: object) -> bool:
+    """Whether an input is an address that GDAL reads, rather than a local path."""
+    return isinstance(source, str) and ("://" in source or source.startswith("/vsi"))
+
+
+def name_of(source: object, role: str = "the input") -> str:
+    """How a message refers to an input: its path, or `role` for an in-memory object."""
+    if is_url(source):
+        return str(source).partition("?")[0]  # the query may hold a signature
+    return str(source) if isinstance(source, str | os.PathLike) else role
+
+
+def _resolve(value: Any, info: ValidationInfo) -> Any:
+    if is_url(value) or not isinstance(value, str | os.PathLike):
+        return value
+    return as_path(value, (info.context or {}).get("folder"))
+
+
+def as_path(value: "str | os.PathLike[str]", folder: Path | None) -> Path:
+    """A path as it was typed, or as a project file in `folder` names it."""
+    if folder is None:
+        return Path(value).expanduser()
+    if re.search(r"[\x00-\x1f]", str(value)):  # TOML reads the \n of "data\new" as a new line
+        raise InputError(f"{value!r} is no path. Write paths with / or in 'single quotes'.")
+    return Path(folder, Path(str(value).replace("\\", "/")).expanduser())
+
+
+def relative_path(path: str | Path, folder: Path) -> str:
+    """A path as a project file in `folder` names it."""
+    path, folder = Path(path).expanduser().resolve(), folder.resolve()
+    return Path(os.path.relpath(path, folder) if path.anchor == folder.anchor else path).as_posix()
+
+
+# A path, a URL or an in-memory object. With `context={"folder": ...}`, validation reads paths
+# relative to that folder.
+if TYPE_CHECKING:
+    Input = Any
+else:
+    Input = Annotated[str, PlainValidator(_resolve)]
+
+
+def _as_pairs(value: Any) -> tuple[str, ...]:
+    if isinstance(value, Mapping):
+        return tuple(f"{name}={item}" for name, item in value.items())
+    pairs = (value,) if isinstance(value, str) else tuple(value)
+    if not all("=" in pair for pair in pairs):
+        raise ValueError("write each as NAME=VALUE")
+    return pairs
+
+
+# A repeatable NAME=VALUE flag, which is a dict in Python.
+Pairs = Annotated[tuple[str, ...], BeforeValidator(_as_pairs)]
+
+
+def from_pairs(pairs: tuple[str, ...]) -> dict[str, str]:
+    """Split each NAME=VALUE."""
+    return {name.strip(): value.strip() for name, _, value in (pair.partition("=") for pair in pairs)}
+
+
+class Settings(BaseModel):
+    """Frozen options, whose attribute docstrings are the command's help."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        defer_build=True,
+        arbitrary_types_allowed=True,
+        coerce_numbers_to_str=True,
+    )
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any], *, where: str = "", folder: Path | None = None) -> Self:
+        """Validate options as a user gave them, with paths relative to `folder`."""
+        try:
+            return cls.model_validate(values, context={"folder": folder})
+        except ValidationError as error:
+            raise InputError(": ".join(filter(None, [where, explain(error, cls.model_fields)]))) from None
+
+
+def explain(error: ValidationError, options: Iterable[str] = ()) -> str:
+    """The first fault in some settings, in one line."""
+    fault = error.errors()[0]
+    problem = fault["msg"].removeprefix("Value error, ")
+    if fault["type"] == "extra_forbidden":
+        choices = f" (there are {listed(options, 40)})" if len(fault["loc"]) == 1 else ""
+        problem = f"there is no such option{choices}"
+    elif isinstance(fault["input"], str | int | float):
+        problem += f", not {fault['input']!r}"
+    return ": ".join(filter(None, [".".join(str(part) for part in fault["loc"]), problem]))
+
+
+class Run(Settings):
+    """How a job runs."""
+
+    workers: int | None = Field(None, ge=1)
+    """Threads to use; all cores unless given."""
+    scheduler: str | None = None
+    """Address of a Dask scheduler that does the heavy work."""
+    device: Literal["cpu", "cuda"] = "cpu"
+    """Where the networks run."""
+    seed: int = Field(0, ge=0)
+    """Seed of every random choice."""
+    overwrite: bool = False
+    """Replace outputs that exist."""
+
+    @property
+    def threads(self) -> int:
+        """The number of local threads."""
+        allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1)
+        return self.workers or len(allowed)
+
+    @property
+    def local(self) -> "Run":
+        """The same run without its cluster, for work that would cost more to send than to do."""
+        return self.model_copy(update={"scheduler": None})
+
+
+class SourceOptions(Settings):
+    """What every source's table in a project file holds."""
+
+    path: Input | None = None
+    """The source's data."""
+    crs: str | None = None
+    """CRS of an input that has none, such as EPSG:32633."""
+    encoding: str | None = None
+    """Encoding of a text table or shapefile that is not Unicode and does not say, such as cp1250."""
+    layer: str | None = None
+    """Layer to read from a file that has several."""
+
+
+OptionsT = TypeVar("OptionsT", bound=Settings)
+
+
+def split_settings(kind: type[OptionsT], settings: Mapping[str, Any]) -> tuple[OptionsT, Run]:
+    """Sort a job's keywords into its own options and those of the run."""
+    own = {key: value for key, value in settings.items() if key not in Run.model_fields}
+    run = {key: value for key, value in settings.items() if key in Run.model_fields}
+    return kind.parse(own), Run.parse(run)

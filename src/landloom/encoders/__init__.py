@@ -1,0 +1,1 @@
+"""The image and text encoder, and its caches."""

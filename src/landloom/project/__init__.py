@@ -1,0 +1,1 @@
+"""The project file: its schema, overrides, migrations and recording."""

@@ -1,0 +1,1 @@
+"""The page on which to explore, correct and sample a map."""

@@ -1,0 +1,1 @@
+"""The map sheet, as PDF, PNG or SVG."""

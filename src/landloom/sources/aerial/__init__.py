@@ -1,0 +1,1 @@
+"""Land use from aerial images."""

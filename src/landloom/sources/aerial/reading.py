@@ -1,0 +1,183 @@
+"""Any high-resolution image, read as the network needs it: gray, at 1 m."""
+
+import math
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from affine import Affine
+from PIL import Image
+from rasterio.crs import CRS
+from rasterio.windows import Window
+
+from landloom.compute.tiles import plan_tiles
+from landloom.core.arrays import Mask, Singles
+from landloom.core.errors import InputError
+from landloom.core.summary import Summary
+from landloom.io.grids import Grid
+from landloom.io.rasters import Raster, open_raster
+from landloom.sources.aerial.options import ReadingOptions
+
+FINEST_M, TRAINED_M, COARSEST_M = 0.01, 2.5, 4.0
+LUMA = (0.299, 0.587, 0.114)
+PRODUCT_SUFFIXES = (".tar", ".gz", ".zip", ".xml", ".txt")
+SATELLITE_ADVICE = "For Sentinel-2, Landsat and the like, use `landloom image classify`."
+# The side of the largest window read at once, in the image's own pixels.
+_READ_SIDE = 2048
+
+
+@dataclass(frozen=True)
+class Aerial:
+    """An image, the bands that make its gray, and the width and height of its pixels in metres."""
+
+    raster: Raster
+    bands: tuple[int, ...]
+    pixel_metres: tuple[float, float]
+
+    @property
+    def scale(self) -> tuple[float, float]:
+        """Pixels of `grid` for each of the image's. Resampling one of nearly 1 m would only blur it."""
+        across, down = (1.0 if abs(metres - 1) < 0.03 else metres for metres in self.pixel_metres)
+        return across, down
+
+    @property
+    def grid(self) -> Grid:
+        """The grid of 1 m pixels, with the image's corner, axes and CRS."""
+        own, (across, down) = self.raster.grid, self.scale
+        transform = own.transform @ Affine.scale(1 / across, 1 / down)
+        return Grid(own.crs, transform, math.ceil(own.width * across), math.ceil(own.height * down))
+
+    def read(self, window: Window) -> Singles:
+        """Read a window of `grid` as gray, with NaN at nodata and beyond the edges."""
+        if self.scale == (1, 1):
+            return self._read_gray(window)
+        gray = np.empty((window.height, window.width), np.float32)
+        for part in plan_tiles((window.height, window.width), int(_READ_SIDE * min(self.scale))):
+            placed = part.window
+            left, top = window.col_off + placed.col_off, window.row_off + placed.row_off
+            gray[placed.toslices()] = self._resample(Window(left, top, placed.width, placed.height))
+        return gray
+
+    def missing(self, window: Window) -> Mask:
+        """Mark the nodata in a window of the image's own grid."""
+        raster = self.raster
+        if raster.masked or "float" in raster.dtype or any(value is not None for value in raster.nodata):
+            return np.isnan(self._read_gray(window))
+        return np.zeros((window.height, window.width), bool)
+
+    def _resample(self, window: Window) -> Singles:
+        scale = np.array(self.scale)
+        start = np.array([window.col_off, window.row_off]) / scale
+        end = start + np.array([window.width, window.height]) / scale
+        reach = np.ceil(2 / np.minimum(scale, 1)) + 1
+        first, last = np.floor(start - reach), np.ceil(end + reach)
+        gray = self._read_gray(Window(*first.astype(int).tolist(), *(last - first).astype(int).tolist()))
+
+        def resized(layer: Singles) -> Singles:
+            box = (*(start - first).tolist(), *(end - first).tolist())
+            size = (window.width, window.height)
+            return np.asarray(Image.fromarray(layer).resize(size, Image.Resampling.BICUBIC, box))
+
+        missing = np.isnan(gray)
+        if not missing.any():
+            return resized(gray)
+        # Averaging over valid pixels only keeps nodata out of its neighbours.
+        gray[missing] = 0
+        weight = resized((~missing).astype(np.float32))
+        return np.asarray(resized(gray) / np.where(weight > 0.5, weight, np.nan), np.float32)
+
+    def _read_gray(self, window: Window) -> Singles:
+        raster = self.raster
+        values = raster.read(window, self.bands)
+        if raster.colours[self.bands[0]] == "palette":
+            colours = np.array([*raster.dataset.colormap(self.bands[0] + 1).values(), [np.nan] * 4])
+            entries = np.nan_to_num(values[0], nan=-1).astype(np.intp)
+            return np.asarray((colours[:, :3] @ LUMA)[entries], np.float32)
+        if "float" in raster.dtype:
+            values[np.abs(values) > 1e15] = np.nan  # undeclared fill values, whose squares overflow
+        if len(values) == 1:
+            return np.asarray(values[0])
+        fills = {raster.nodata[band] for band in self.bands}
+        if raster.dtype == "uint8" and fills in ({0}, {255}):
+            # A shadow or a glare reaches this value in one band; nodata has it in all.
+            gaps = np.isnan(values)
+            np.copyto(values, raster.nodata[self.bands[0]] or 0, where=gaps & ~gaps.all(axis=0))
+        weights = LUMA if len(values) == len(LUMA) else [1 / len(values)] * len(values)
+        return np.asarray(np.einsum("b,brc->rc", np.array(weights, np.float32), values))
+
+
+def open_aerial(options: ReadingOptions, summary: Summary, *, located: bool = False) -> Aerial:
+    """Open `options.path` and check that its pixels suit the network, without reading them."""
+    raster = open_image(options.path, options.crs, located=located)
+    if options.nodata is not None:
+        raster = replace(raster, nodata=(options.nodata,) * raster.count)
+    metres = _pixel_metres(raster, options.pixel_size)
+    if max(metres) > COARSEST_M:
+        raise InputError(
+            f"{raster.name} has pixels of {max(metres):,.1f} m, too coarse to show houses: the network "
+            f"needs about 0.3 to {TRAINED_M} m. {SATELLITE_ADVICE}"
+        )
+    if not min(metres) >= FINEST_M:
+        raise InputError(
+            f"{raster.name} would have pixels of {min(metres):.2g} m, under the limit of {FINEST_M} m. "
+            "Check its CRS, or --pixel-size."
+        )
+    if max(metres) > TRAINED_M * 1.05:
+        summary.note(f"The network was trained on pixels of up to {TRAINED_M} m: expect it to miss houses.")
+    bands = _choose_bands(raster, options.bands)
+    summary.figures.update(pixel_size_m=math.sqrt(math.prod(metres)), bands=[band + 1 for band in bands])
+    return Aerial(raster, bands, metres)
+
+
+def open_image(source: Any, crs: str | None, *, located: bool = False) -> Raster:
+    """Open a raster as `open_raster` does, or a bare array as one without georeferencing."""
+    if isinstance(source, np.ndarray) and not located:
+        if source.ndim not in (2, 3) or not source.size:
+            raise InputError(f"An image has rows and columns, and this array has shape {source.shape}.")
+        if source.ndim == 3 and source.shape[2] <= 4:  # as Pillow and Matplotlib give it
+            source = source.transpose(2, 0, 1)
+        raster = Raster.from_array(source, Affine.identity(), "EPSG:3857")
+        return replace(raster, grid=replace(raster.grid, crs=CRS()))
+    try:
+        return open_raster(source, crs, located=located)
+    except InputError as error:
+        if (
+            isinstance(source, Path)
+            and source.exists()
+            and (source.is_dir() or source.suffix in PRODUCT_SUFFIXES)
+        ):
+            raise InputError(f"{source} is not a single image. {SATELLITE_ADVICE}") from error
+        raise
+
+
+def _pixel_metres(raster: Raster, given: float | None) -> tuple[float, float]:
+    if not raster.grid.located:
+        if given is None:
+            other = "" if raster.grid.transform.is_identity else ", or its CRS with --crs"
+            raise InputError(
+                f"{raster.name} has no CRS and position, so the size of its pixels is unknown. "
+                f"Give it in metres with --pixel-size, such as --pixel-size 0.5{other}."
+            )
+        return given, given
+    metres = raster.grid.pixel_metres
+    if given is not None and not 0.8 * min(metres) < given < 1.25 * max(metres):
+        raise InputError(
+            f"{raster.name} is georeferenced, with pixels of {max(metres):,.2f} m and not {given:g} m. "
+            "Leave out --pixel-size, or correct the georeferencing."
+        )
+    return metres
+
+
+def _choose_bands(raster: Raster, given: tuple[str, ...]) -> tuple[int, ...]:
+    if given:
+        numbers = {str(band + 1): band for band in range(raster.count)}
+        if unknown := [name for name in given if name.strip() not in numbers]:
+            raise InputError(
+                f"{raster.name} has no band {unknown[0]}. Give --bands from 1 to {raster.count}."
+            )
+        return tuple(numbers[name.strip()] for name in given)
+    for names in ([text.lower() for text in raster.descriptions], list(raster.colours)):
+        if {"red", "green", "blue"} <= set(names):
+            return tuple(names.index(colour) for colour in ("red", "green", "blue"))
+    return (0, 1, 2) if raster.count >= 3 else (0,)

@@ -1,0 +1,179 @@
+"""From footprints to probabilities: the steps that `buildings label` and `map --buildings` share."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from landloom.core.arrays import Floats, Indices, Mask, Shapes
+from landloom.core.errors import InputError, listed
+from landloom.core.options import Run
+from landloom.core.summary import Summary
+from landloom.learning.mrf import clamp, fit_matrix, known_lift, one_hot
+from landloom.learning.softmax import softmax
+from landloom.regions.neighbours import Neighbours, find_neighbours
+from landloom.sources.buildings import paper
+from landloom.sources.buildings.features import SHED_AREA, describe
+from landloom.sources.buildings.footprints import Footprints, drop, read_footprints, read_labels
+from landloom.sources.buildings.hints import read_hints, weigh_hints
+from landloom.sources.buildings.learn import adapt
+from landloom.sources.buildings.measures import measure_shapes
+from landloom.sources.buildings.model import CREDIT, SHIPPED, Model, field_links, settle_close_calls
+from landloom.sources.buildings.options import CLASSES, BuildingOptions
+
+_OUTBUILDING_REACH = 25.0  # metres
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """A row for each footprint. A repeated one has those of its original."""
+
+    probabilities: pd.DataFrame
+    """NaN where a footprint could not be measured and its label is not known."""
+    decided_by: pd.Series
+    measures: pd.DataFrame
+    outbuildings: Mask
+
+
+def measure_footprints(footprints: Footprints, run: Run, summary: Summary) -> tuple[Shapes, pd.DataFrame]:
+    """Measure the shapes, and return them without those that cannot be measured."""
+    shapes = footprints.shapes.to_numpy().copy()
+    measures = measure_shapes(shapes, run)
+    failed = measures["area_m2"].isna().to_numpy() & ~shapely.is_missing(shapes)
+    drop(shapes, failed, "footprints too thin or too intricate to measure", summary)
+    return shapes, measures
+
+
+class Labeller:
+    """Reads and checks every input when it is made; `label` does the long work."""
+
+    def __init__(self, options: BuildingOptions, run: Run, summary: Summary, regions: Any = None) -> None:
+        if options.method == "paper" and (options.model or options.save_model):
+            raise InputError("--method paper has no model to read or save. Leave out one or the other.")
+        self.options, self.run, self.summary = options, run, summary
+        self.model = Model.load(options.model or SHIPPED)
+        self.footprints = read_footprints(options, summary, regions)
+        self.known = read_labels(self.footprints, options, self.model.classes, summary)
+        self.classes = self._choose_classes()
+        self.hints = [read_hints(c, self.footprints.shapes, options.crs, summary) for c in options.context]
+        if options.save_model and not self._learns():
+            raise InputError("--save-model saves what known labels teach. Give --known, and no --model.")
+
+    def _choose_classes(self) -> list[str]:
+        given = set(self.known.labels.dropna())
+        if not (new := given - set(self.model.classes)):
+            return self.model.classes
+        if self.model.local is not None:
+            raise InputError(
+                f"The known labels have classes that the model lacks: {listed(new)}. "
+                "Leave out --model to learn them."
+            )
+        if len(given) < 2:
+            raise InputError(
+                f"The only known label is {listed(given)}. Label a second class, or use {listed(CLASSES)}."
+            )
+        return sorted(given)
+
+    def _learns(self) -> bool:
+        return self.model.local is None and bool(self.known.labels.notna().any())
+
+    def label(self) -> Labelling:
+        """Measure, classify, and let known labels and main buildings have the last word."""
+        shapes, measures = measure_footprints(self.footprints, self.run, self.summary)
+        measured, original = ~shapely.is_missing(shapes), self.footprints.original
+        neighbours = find_neighbours(shapes, max_gap=self.options.max_gap, run=self.run)
+        given = pd.Categorical(self.known.labels, self.classes).codes.astype(np.intp)
+        known = np.full(len(shapes), -1)
+        known[original[given >= 0]] = given[given >= 0]
+        known[~measured] = -1
+        hints = weigh_hints(self.hints, shapes)
+
+        method = self._by_paper if self.options.method == "paper" else self._by_model
+        probabilities = clamp(method(measures, neighbours, known, hints), known)
+        probabilities[~measured] = np.nan
+        decided_by = np.full(len(shapes), "geometry", dtype=object)
+        hinted = _in_classes(hints, self.classes)[np.arange(len(shapes)), probabilities.argmax(axis=1)]
+        decided_by[hinted > 0] = "geometry and context"
+
+        area = measures["area_m2"].to_numpy()
+        outbuildings = (self.known.outbuildings | (area < SHED_AREA)) & (known < 0)
+        if self.options.method != "paper":
+            minor, main = _main_buildings(outbuildings, self.known.outbuildings, area, neighbours)
+            probabilities[minor] = _follow(probabilities[minor], probabilities[main])
+            decided_by[minor] = "main building"
+        decided_by[known >= 0] = "known"
+        decided_by[~measured] = None
+        return Labelling(
+            pd.DataFrame(clamp(probabilities[original], given), columns=self.classes),
+            pd.Series(np.where(given >= 0, "known", decided_by[original]), dtype="str"),
+            measures.iloc[original].reset_index(drop=True),
+            outbuildings[original],
+        )
+
+    def _by_paper(
+        self, measures: pd.DataFrame, neighbours: Neighbours, known: Indices, hints: Floats
+    ) -> Floats:
+        self.summary.method = "Effective width and branching degree (Huang, Kieler & Sester 2013)"
+        energy = paper.local_energy(measures, known, self.classes)
+        energy = softmax(np.log(energy) + _in_classes(hints, self.classes))
+        if self.options.no_field:
+            return energy
+        self.summary.method += ", in a Markov random field"
+        return paper.search(energy, neighbours, known, self.classes, self.run.seed)
+
+    def _by_model(
+        self, measures: pd.DataFrame, neighbours: Neighbours, known: Indices, hints: Floats
+    ) -> Floats:
+        self.summary.method = "Boosted trees on the shape, neighbours and block of each footprint"
+        self.summary.credit(CREDIT)
+        features, general, local = describe(measures, neighbours), self.model.general, self.model.local
+        self.model.require_features(features)
+        links = field_links(measures, neighbours) * (0 if self.options.no_field else 1)
+        scores = general.scores(general.opinions(features, self.run), links) + hints
+        commonest = CLASSES[softmax(scores).sum(axis=0).argmax()]
+        lacks_commonest = self.classes == list(CLASSES) and commonest not in set(self.known.labels)
+        sample = not (self.known.from_tags or lacks_commonest)
+        if self._learns() and (known >= 0).any():
+            local, scores = adapt(scores, features, known, self.classes, self.run, sample=sample)
+            self.summary.method += f", adapted to {(known >= 0).sum():,} known labels"
+            if self.options.save_model:
+                Model(general, local).save(self.options.save_model)
+        elif local is not None:
+            scores = local.scores(scores, features, self.run)
+        if not self.options.no_field and (known >= 0).any():
+            scores = _heed_known(scores, links, known, sample=sample)
+        return settle_close_calls(softmax(scores), (local or general).shares)
+
+
+def _in_classes(hints: Floats, classes: list[str]) -> Floats:
+    return np.asarray(hints @ np.array([[ours == theirs for theirs in classes] for ours in CLASSES]))
+
+
+def _heed_known(scores: Floats, links: Any, known: Indices, *, sample: bool) -> Floats:
+    """Let known neighbours bear on each footprint, by a matrix learned from how they bear on each other."""
+    labelled = known >= 0
+    lift = known_lift(links, one_hot(known, scores.shape[1]), softmax(scores) * labelled[:, None])
+    # Unless the labels are a fair sample, an intercept takes up their bias, so that the matrix does not.
+    terms = np.column_stack([lift[labelled], np.full(labelled.sum(), 0 if sample else 3)])
+    matrix = fit_matrix((scores + lift)[labelled], terms, known[labelled], penalty=5)
+    return np.asarray(scores + lift + lift @ matrix[:-1])
+
+
+def _main_buildings(
+    outbuildings: Mask, tagged: Mask, area: Floats, neighbours: Neighbours
+) -> tuple[Indices, Indices]:
+    """Pair outbuildings with the nearest main building, which unless they are tagged must be much larger."""
+    row, other, pair = neighbours.both_ways()
+    gap = neighbours.gap[pair]
+    fit = outbuildings[row] & ~outbuildings[other] & (gap < _OUTBUILDING_REACH)
+    fit &= tagged[row] | (area[other] > 2 * area[row])
+    order = np.flatnonzero(fit)[np.argsort((gap[fit] + 1) / np.sqrt(area[other[fit]]), kind="stable")]
+    minor, first = np.unique(row[order], return_index=True)
+    return minor, other[order[first]]
+
+
+def _follow(own: Floats, main: Floats) -> Floats:
+    """An outbuilding takes its main building's use, but never for certain: it may be the neighbour's."""
+    return 0.85 * main + 0.15 * np.where(main.max(axis=1, keepdims=True) < 1, main, own)

@@ -1,0 +1,44 @@
+"""The building source's options."""
+
+from typing import Literal
+
+from pydantic import Field, field_validator
+
+from landloom.core.options import Input, SourceOptions
+
+CLASSES = ("residential", "commercial", "industrial", "public")
+
+
+class BuildingOptions(SourceOptions):
+    """Options of `buildings label`, and the `[buildings]` table of a project."""
+
+    known: Input | None = None
+    """Labels that some footprints already have: a column, or a table that `id` joins to them."""
+    id: str | None = None
+    """The column that joins a table of known labels to the footprints."""
+    ignore_tags: bool = False
+    """Do not take an OpenStreetMap extract's use tags as known labels."""
+    context: tuple[Input, ...] = ()
+    """Streets, places or land uses that say something of the buildings beside them."""
+    method: Literal["auto", "paper"] = "auto"
+    """`paper` is Huang, Kieler & Sester's: two measures, class centroids and a random field."""
+    no_field: bool = False
+    """Leave out the random field, by which neighbours' labels bear on one another."""
+    max_gap: float = Field(100.0, gt=0, le=1000)
+    """Buildings further apart than this many metres are not neighbours."""
+    model: Input | None = None
+    """A saved model to use in place of the shipped one."""
+    save_model: Input | None = None
+    """Save what was learned from the known labels to this file."""
+
+    @field_validator("context", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: object) -> object:
+        return value if isinstance(value, list | tuple) else (value,)
+
+
+class MeasureOptions(SourceOptions):
+    """Options of `buildings measure`."""
+
+    shape: Literal["footprint", "centre-line", "skeleton"] = "footprint"
+    """The geometry to write for each row."""

@@ -1,0 +1,57 @@
+"""The photo source's options."""
+
+from datetime import date
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from landloom.core.options import Input, SourceOptions, name_of
+
+
+class PhotoOptions(SourceOptions):
+    """Options of `photos label`, and the `[photos]` table of a project."""
+
+    examples: Input | None = None
+    """Labelled photos to learn from: a table, or one folder for each class."""
+    column: str = "land_use"
+    """The label column of the examples and the pool."""
+    pool: Input | None = None
+    """Weakly labelled photos, from which thin classes are grown."""
+    grow_to: int = Field(3000, ge=1)
+    """The most examples that a class is grown to."""
+    method: Literal["auto", "paper"] = "auto"
+    """`paper` is Zhu & Newsam's procedure, and needs examples."""
+    flat: bool = False
+    """Use one classifier for all photos, not one for indoors and one for outdoors."""
+    encoder: Input | None = None
+    """Another SigLIP checkpoint (a Hugging Face name or a folder), or an ONNX image network."""
+    detail: Literal["auto", "low", "high"] = "auto"
+    """`auto` looks at a photo small, and again at full size where that leaves doubt."""
+    since: date | None = None
+    """Leave out photos taken before this day (YYYY-MM-DD)."""
+    until: date | None = None
+    """Leave out photos taken after this day."""
+    model: Input | None = None
+    """A saved model to use in place of examples."""
+    save_model: Input | None = None
+    """Save what was learned to this file."""
+
+    @model_validator(mode="after")
+    def _one_way_to_learn(self) -> Self:
+        if self.model is not None and (self.examples is not None or self.pool is not None):
+            raise ValueError("a saved model takes the place of examples: give one or the other")
+        return self
+
+    @property
+    def description(self) -> str:
+        """The method, for the report."""
+        encoder = "SigLIP 2" if self.encoder is None else name_of(self.encoder).rpartition("/")[2]
+        if self.method == "paper":
+            split = "" if self.flat else " for indoors and outdoors"
+            return (
+                f"Zhu & Newsam (2015) on {encoder}: linear SVMs{split}, and a majority vote in each region."
+            )
+        return (
+            f"{encoder} compares photos with scenes described in words, and with any examples. Regions are "
+            "judged from bursts of photos, weighed by position, heading and line of sight."
+        )

@@ -1,0 +1,114 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from landloom import InputError, load_legend
+
+URBAN = load_legend("urban").names
+SHOP = {"residential": [0.02], "commercial": [0.94], "industrial": [0.02], "public": [0.02]}
+COVERS = ["water", "construction", "farmland", "forest_grass", "unused"]
+
+
+def photos_of(name, p):
+    return {other: [p if other == name else (1 - p) / 8] for other in URBAN}
+
+
+def test_photos_alone_come_through_as_they_are(said, fused):
+    given = pd.DataFrame(np.random.default_rng(0).dirichlet(np.ones(9), 4), columns=URBAN)
+    columns, _ = fused(said("photos", given, coverage=[1, 0.4, 0.01, 0]))
+    got = columns[[f"p_{name}" for name in URBAN]].to_numpy()
+    np.testing.assert_allclose(got[:3], given[:3], rtol=1e-12)
+    assert np.isnan(got[3]).all()
+    assert columns.decided_by.fillna("").tolist() == ["photos"] * 3 + [""]
+
+
+def test_a_kiosk_does_not_make_a_park_commercial(said, fused):
+    kiosk = said("buildings", SHOP, coverage=0.05)
+    assert fused(kiosk)[0].label.isna().all()
+    columns, _ = fused(kiosk, said("photos", photos_of("recreation", 0.4)))
+    assert (columns.label[0], columns.decided_by[0]) == ("recreation", "photos")
+
+
+def test_a_shop_on_its_lot_outweighs_a_doubtful_photo(said, fused):
+    columns, _ = fused(said("buildings", SHOP), said("photos", photos_of("recreation", 0.4)))
+    assert (columns.label[0], columns.runner_up[0], columns.decided_by[0]) == (
+        "commercial",
+        "recreation",
+        "buildings",
+    )
+
+
+def test_two_opinions_multiply(said, fused):
+    legend = {"classes": {"a": {}, "b": {}}}
+    one, other = said("one", {"a": [1], "b": [0]}, coverage=0.5), said("other", {"a": [0.25], "b": [0.75]})
+    columns, _ = fused(one, other, legend=legend, trust={"one": 0.8, "other": 0.4})
+    # One says 0.4 * 1 + 0.6 / 2 = 0.7 for a, and the other 0.4 * 0.25 + 0.6 / 2 = 0.4.
+    assert columns.p_a[0] == pytest.approx(0.7 * 0.4 / (0.7 * 0.4 + 0.3 * 0.6))
+
+
+def test_a_source_is_neutral_between_classes_that_it_cannot_tell_apart(said, fused):
+    photos = said("photos", photos_of("industrial", 0.3))
+    columns, _ = fused(photos, said("aerial", {"open": [0], "built_up": [1]}))
+    assert columns.p_industrial[0] / columns.p_residential[0] == pytest.approx(0.3 / (0.7 / 8))
+    assert columns.p_forest[0] < columns.p_residential[0] / 3
+
+
+def test_neighbours_choose_only_among_classes_that_the_evidence_leaves_tied(said, fused):
+    built = np.arange(30) != 2
+    aerial = said("aerial", {"open": ~built, "built_up": built})
+    photos = said(
+        "photos", {name: p * 30 for name, p in photos_of("public", 0.9).items()}, np.arange(30) == 0
+    )
+    columns, _ = fused(aerial, photos)
+    assert columns.label[[0, 1, 2, 29]].tolist() == ["public", "public", "recreation", "residential"]
+    assert columns.decided_by[[0, 1, 29]].tolist() == ["photos", "neighbours", "aerial"]
+    assert columns.p_forest[1] == pytest.approx(columns.p_forest[29])
+
+
+def test_a_class_that_the_legend_says_nothing_of_is_neither_helped_nor_harmed(said, fused):
+    legend = {"classes": {"residential": {}, "commercial": {}, "quarry": {}}}
+    assert fused(said("buildings", SHOP), legend=legend)[0].p_quarry[0] == pytest.approx(1 / 3)
+
+
+def test_what_the_legend_has_no_class_for_counts_as_unseen(said, fused):
+    legend = {"classes": {"residential": {}, "park": {}}}
+    assert fused(said("buildings", SHOP), legend=legend)[0].label.isna().all()
+
+
+@pytest.mark.parametrize(
+    ("legend", "expected"),
+    [
+        ("urban", ["water", "residential", "farmland", "forest"]),
+        ("campus", ["water", "study", "park", "park"]),
+    ],
+)
+def test_an_image_alone_gives_each_cover_its_likeliest_use(said, fused, legend, expected):
+    columns, _ = fused(said("image", pd.DataFrame(np.eye(5)[:4], columns=COVERS)), legend=legend)
+    assert columns.label.tolist() == expected
+    assert columns.confidence[1] < 0.4 < columns.confidence[0]
+
+
+def test_trees_over_a_small_lot_do_not_make_it_a_forest(said, fused):
+    trees = said("image", pd.DataFrame(np.eye(5)[3:4], columns=COVERS))
+    assert fused(trees, side=25)[0].label[0] == "residential"
+    assert fused(trees, side=25, paper=True)[0].label[0] == "forest"
+
+
+def test_the_papers_decision_comes_through_and_nothing_is_learned(said, fused):
+    own = pd.DataFrame(np.random.default_rng(0).dirichlet(np.ones(4), 60), columns=list(SHOP))
+    known = ["water", "forest"] * 10 + [None] * 40
+    columns, summary = fused(said("buildings", own, coverage=0.02), known=known, paper=True)
+    assert columns.label.tolist() == known[:20] + own.idxmax(axis=1).tolist()[20:]
+    np.testing.assert_allclose(columns.confidence[20:], own.max(axis=1)[20:])
+    assert summary.figures["cross_validation"]["overall_accuracy"] == 0
+
+
+def test_without_known_labels_the_accuracy_is_said_to_be_unknown(said, fused):
+    _, summary = fused(said("buildings", SHOP))
+    assert "cross_validation" not in summary.figures
+    assert any("unknown" in note and "landloom sample" in note for note in summary.notes)
+
+
+def test_trust_in_a_source_that_is_not_there_is_refused(said, fused):
+    with pytest.raises(InputError, match=r"zonning.*buildings"):
+        fused(said("buildings", SHOP), trust={"zonning": 0.5})

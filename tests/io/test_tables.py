@@ -1,0 +1,109 @@
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from landloom.core.errors import InputError
+from landloom.core.summary import Summary
+from landloom.io import tables
+from landloom.io.labels import clean_labels, read_known
+from landloom.io.vectors import read_vector
+
+CLEAN = "name,lon,lat\nCafé,-8.61,41.15\nÉcole,-8.62,41.16\n"
+SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
+VARIANTS = {
+    "clean": CLEAN.encode(),
+    "bom": CLEAN.encode("utf-8-sig"),
+    "utf16 with tabs": CLEAN.replace(",", "\t").encode("utf-16"),
+    "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "old mac": CLEAN.replace("\n", "\r").encode(),
+    "decimal commas": SEMICOLONS.encode(),
+    "separator hint": f"sep=;\n{SEMICOLONS}".encode(),
+    "title": f"Survey of Porto, 2024\n\n{CLEAN}".encode(),
+    "padded title": f"Survey;;\n;;\n{SEMICOLONS};;\n".encode(),
+    "empty rows": CLEAN.replace("\n", "\n\n,,\n").encode(),
+    "empty column": CLEAN.replace("\n", ",\n").encode(),
+    "true minus signs": CLEAN.replace("-", "\u2212").encode(),
+    "spaces": CLEAN.replace(",", " , ").encode(),
+    "long headers": CLEAN.replace("lon,lat", "LNG,Latitude (deg)").encode(),
+    "x and y": CLEAN.replace("lon,lat", "X,Y").encode(),
+}
+
+
+def table(tmp_path, content, name="table.csv"):
+    (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return tmp_path / name
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_a_table_as_people_save_it_reads_as_the_clean_one(tmp_path, variant):
+    rows = read_vector(table(tmp_path, VARIANTS[variant]))
+    assert rows.name.tolist() == ["Café", "École"]
+    assert rows.get_coordinates().to_numpy().tolist() == [[-8.61, 41.15], [-8.62, 41.16]]
+    assert rows.crs == 4326
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("lon,lat\n1,2\n1,2\n1,5,2,5\n", "row 3 has 4 cells"),
+        ("lon,lat\n1,2\n3,north\n", "lat in row 2 is 'north'"),
+        ("lon,lat,lat\n1,2,3\n", "more than one column called lat"),
+        ('name,lon,lat\n"a,1,2\nb,3,4\n', "quotation marks"),
+        ("x,y\n500000,4500000\n", "--crs"),
+    ],
+)
+def test_an_ambiguous_table_names_the_cause(tmp_path, content, message):
+    with pytest.raises(InputError, match=message):
+        read_vector(table(tmp_path, content))
+
+
+def test_a_table_past_the_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "huge.csv").open("wb") as file:
+        file.truncate(tables.MAX_BYTES + 1)
+    with pytest.raises(InputError, match="limit of 1 GB"):
+        tables.read_table(tmp_path / "huge.csv")
+
+
+def test_formulas_stay_text_and_numbers_stay_numbers(tmp_path):
+    cells = pd.DataFrame({"=name": ["=1+1", "@SUM(A1)", "-8.5"], "n": [-1, 2, 3]})
+    tables.write_table(cells, tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text().split() == ["'=name,n", "'=1+1,-1", "'@SUM(A1),2", "-8.5,3"]
+
+
+@given(st.lists(st.text('ab=+-@;,"é 0\n', min_size=1).map(str.strip).filter(bool), min_size=1, max_size=5))
+def test_what_is_written_reads_back(tmp_path_factory, cells):
+    path = tmp_path_factory.mktemp("tables") / "out.csv"
+    tables.write_table(pd.DataFrame({"id": range(len(cells)), "text": cells}), path)
+    assert tables.read_table(path).text.tolist() == cells
+
+
+def test_spellings_merge_and_codes_stay_apart():
+    labels = clean_labels(pd.Series(["Park", " park ", "park", "0101", 101.0, "101", "", None, "Open_Space"]))
+    assert labels.fillna("-").tolist() == ["park"] * 3 + ["0101", "101", "101", "-", "-", "Open_Space"]
+    assert clean_labels(pd.Series(["OPEN SPACE"]), ["open_space"]).tolist() == ["open_space"]
+
+
+def test_known_labels_join_by_id_or_row(tmp_path):
+    rows, summary = pd.DataFrame({"pin": [7, 8, 9]}), Summary()
+    by_id = table(tmp_path, "PIN;Land use\n9;park\n7;shop\n99;farm\n")
+    assert read_known(rows, by_id, id="pin", summary=summary).fillna("").tolist() == ["shop", "", "park"]
+    assert summary.skipped == {"labels whose pin matches no row": ["99"]}
+    by_row = table(tmp_path, "row,lon,label\n2,0,park\n")
+    assert read_known(rows, by_row, id=None, summary=summary).fillna("").tolist() == ["", "park", ""]
+    with pytest.raises(InputError, match="different labels to one pin: 7"):
+        read_known(rows, table(tmp_path, "pin,use\n7,park\n7,shop\n"), id="pin", summary=summary)
+
+
+def test_a_correction_reaches_a_row_whose_id_is_empty_or_repeated(tmp_path):
+    rows, summary = pd.DataFrame({"pin": ["7", "7", None]}), Summary()
+    corrections = table(tmp_path, "pin,row,label\n7,2,park\n,3,shop\n")
+    assert read_known(rows, corrections, id="pin", summary=summary).fillna("").tolist() == [
+        "",
+        "park",
+        "shop",
+    ]
+    resorted = read_known(rows[::-1], corrections, id="pin", summary=summary)
+    assert resorted.fillna("").tolist() == ["", "park", "park"]
+    assert summary.skipped == {"labels with no pin": ["row 2"]}

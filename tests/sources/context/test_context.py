@@ -1,0 +1,175 @@
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+from affine import Affine
+
+from landloom import InputError, load_legend
+from landloom.core.evidence import Study
+from landloom.core.options import Run
+from landloom.io.geotiff import RasterClass, write_classes
+from landloom.io.rasters import Raster
+from landloom.sources.context.matching import match_values
+from landloom.sources.context.options import ContextOptions
+from landloom.sources.context.source import ContextSource
+
+X, Y, CRS = 500_000, 5_000_000, 32633
+URBAN = load_legend("urban")
+
+
+def box(west, south, east, north):
+    return shapely.box(X + west, Y + south, X + east, Y + north)
+
+
+def layer(shapes, **columns):
+    return gpd.GeoDataFrame(columns, geometry=list(shapes), crs=CRS)
+
+
+LOTS = [box(0, 0, 100, 100), box(100, 0, 200, 100), box(200, 0, 220, 20), None, box(5000, 0, 5100, 100)]
+
+
+def source(data, known=None, **options):
+    labels = pd.Series(known, index=range(len(LOTS)), dtype="str")
+    study = Study(gpd.GeoSeries(LOTS, crs=CRS), URBAN, labels, np.zeros(len(LOTS), np.intp), Run(workers=1))
+    return ContextSource(ContextOptions(path=data, **options), study, "zoning")
+
+
+def test_zones_speak_by_the_share_that_they_cover():
+    zones = layer([box(0, 0, 125, 100), box(125, 0, 150, 100)], zone=["Residential", "Heavy industrial"])
+    found = source(zones.to_crs(4326)).evidence()
+    np.testing.assert_allclose(found.coverage, [1, 0.5, 0, 0, 0], atol=1e-4)
+    np.testing.assert_allclose(found.likelihoods.loc[1, ["residential", "industrial"]], 0.5, atol=1e-4)
+    np.testing.assert_allclose(found.features["is:Residential"], [1, 0.25, 0, np.nan, np.nan], atol=1e-4)
+
+
+def test_an_intricate_polygon_gives_the_exact_share():
+    turn = np.linspace(0, 2 * np.pi, 3000, endpoint=False)
+    radius = 70 + 20 * np.sin(40 * turn)
+    star = shapely.Polygon(np.column_stack([X + 110 + radius * np.cos(turn), Y + 40 + radius * np.sin(turn)]))
+    found = source(layer([star], kind=["forest"])).evidence()
+    np.testing.assert_allclose(
+        found.coverage[:2], [star.intersection(lot).area / lot.area for lot in LOTS[:2]]
+    )
+
+
+def test_a_small_polygon_lies_on_top_of_a_large_one():
+    zones = layer([box(0, 0, 900, 900), box(0, 0, 70, 100)], use=["residential", "school"])
+    assert source(zones).evidence().likelihoods.loc[0, "public"] == pytest.approx(0.7**3 / (0.7**3 + 0.3**3))
+
+
+def test_a_point_speaks_for_a_small_lot_and_not_for_a_park():
+    points = shapely.points([(X + 50, Y + 50), (X + 210, Y - 3)])
+    found = source(layer(points, amenity=["cafe", "cafe"])).evidence()
+    np.testing.assert_allclose(found.coverage, [0.04, 0, 1, 0, 0])
+    assert found.likelihoods.loc[2].idxmax() == "commercial"
+
+
+def test_lines_empty_shapes_and_bow_ties_stop_nothing():
+    bow_tie = shapely.Polygon([(X, Y), (X + 100, Y + 100), (X + 100, Y), (X, Y + 100)])
+    track = shapely.LineString([(X + 150, Y - 50), (X + 150, Y + 150)])
+    found = source(layer([bow_tie, track, None, shapely.Polygon()], use=["park", "railway"] * 2)).evidence()
+    np.testing.assert_allclose(found.coverage[:2], [0.5, 0.16])
+    assert found.likelihoods.idxmax(axis=1)[:2].tolist() == ["recreation", "transport"]
+
+
+def test_codes_say_nothing_until_they_are_given_a_meaning():
+    zones = layer(LOTS[:2], code=["C-1", "IA"])
+    silent = source(zones).evidence()
+    assert not silent.coverage.any()
+    assert "context.zoning.means.residential=" in silent.summary.notes[0]
+    told = source(zones, means={"Residential": "c-*", "industrial": ["IA"]}).evidence()
+    assert told.likelihoods.idxmax(axis=1)[:2].tolist() == ["residential", "industrial"]
+    with pytest.raises(InputError, match="'homes', but the classes are residential"):
+        source(zones, means={"homes": "C-1"})
+
+
+def test_the_class_column_is_found_among_ids_names_and_measures():
+    zones = layer(
+        LOTS[:2],
+        OBJECTID=[1, 2],
+        name=["North", "South"],
+        acres=[2.4, 2.5],
+        state=["MA"] * 2,
+        zone=["park", "retail"],
+    )
+    assert source(zones).layer.column == "zone"
+    zones["overlay"] = ["flood", "heritage"]
+    with pytest.raises(InputError, match=r"zone, overlay.*--set context.zoning.column="):
+        source(zones)
+    assert source(zones, column="Overlay").layer.column == "overlay"
+
+
+def test_a_layer_that_misses_the_regions_is_refused_with_both_extents():
+    with pytest.raises(InputError, match=r"longitude.*does not overlap the regions \(longitude 15.0"):
+        source(layer([box(90_000, 0, 90_100, 100)], zone=["park"]))
+
+
+@pytest.mark.parametrize(
+    ("value", "column", "expected"),
+    [
+        ("LOW_DENSITY_RESIDENTIAL", "zone", ["residential"]),
+        ("Non-residential", "zone", []),
+        ("Business park", "zone", ["commercial"]),
+        ("Parks", "zone", ["recreation"]),
+        ("Sparkling", "zone", []),
+        ("bakery", "shop", ["commercial"]),
+        ("forest_grass", "", ["recreation", "forest"]),
+        ("shop=farm", None, ["commercial"]),
+        ("office=government", None, ["public"]),
+        ("amenity=bench", None, []),
+        ("man_made=water_tower", None, []),
+    ],
+)
+def test_values_find_their_classes(value, column, expected):
+    matched = match_values([value], column, URBAN, {})
+    assert list(matched.columns[matched.any()]) == expected
+
+
+def test_a_class_raster_speaks_through_its_names_or_its_codes(tmp_path):
+    codes = np.full((10, 20), 1, np.uint8)
+    codes[:, 10:], codes[:5, 10:] = 2, 255
+    raster = Raster.from_array(codes, Affine(10, 0, X, 0, -10, Y + 100), CRS, nodata=255)
+    classes = {1: RasterClass("water", "#0000ff"), 2: RasterClass("Cropland", "#ffff00")}
+    write_classes(tmp_path / "cover.tif", raster.grid, [(raster.grid.window, codes)], classes)
+    for found in (source(tmp_path / "cover.tif"), source(raster, means={"water": [1], "farmland": [2]})):
+        evidence = found.evidence()
+        np.testing.assert_allclose(evidence.coverage, [1, 0.5, 0, 0, 0], atol=1e-6)
+        assert evidence.likelihoods.idxmax(axis=1)[:2].tolist() == ["water", "farmland"]
+
+
+def test_a_raster_of_measures_gives_features_and_no_opinion():
+    lights = np.tile(np.repeat([0.5, 7.5], 10), (10, 1))
+    found = source(Raster.from_array(lights, Affine(10, 0, X, 0, -10, Y + 100), CRS)).evidence()
+    np.testing.assert_allclose(found.features["mean_1"], [0.5, 7.5, np.nan, np.nan, np.nan])
+    assert not found.coverage.any()
+
+
+@pytest.mark.parametrize(
+    ("shapes", "known", "hidden"),
+    [
+        ([box(-9, -9, 100, 300), box(100, -9, 300, 300)], ["forest", "public"], True),
+        (LOTS[:2], ["water", "farmland"], True),
+        ([box(-9, -9, 100, 300), box(100, -9, 300, 300)], ["forest", "commercial"], False),
+    ],
+    ids=["the labels repeat the tags", "the regions are the tagged polygons", "independent labels"],
+)
+def test_tags_that_gave_the_labels_are_hidden_from_their_regions(monkeypatch, shapes, known, hidden):
+    monkeypatch.setattr("landloom.sources.context.source.LEAST_TO_BETRAY", 2)
+    tags = layer(shapes, landuse=["forest", None], amenity=[None, "school"])
+    found = source(tags, known=[*known, None, None, None]).evidence()
+    assert (found.coverage[:2] == 0).all() == hidden
+    assert found.features[:2].isna().all(axis=None) == hidden
+    assert found.features.loc[2].notna().any()
+
+
+@pytest.mark.parametrize(
+    ("north", "expected"), [(400, [0, 0.8, 1]), (50, [0, 0, 0])], ids=["whole", "broken"]
+)
+def test_the_sea_lies_to_the_right_of_a_coastline(tmp_path, north, expected):
+    coast = layer(shapely.points([(X + 120, Y + y) for y in (-50, 10, 30, north)])).to_crs(4326).geometry
+    nodes = "".join(f'<node id="{i}" lon="{p.x:.7f}" lat="{p.y:.7f}"/>' for i, p in enumerate(coast, 1))
+    way = "".join(f'<nd ref="{i}"/>' for i in range(1, 5)) + '<tag k="natural" v="coastline"/>'
+    (tmp_path / "bay.osm").write_text(f'<osm version="0.6">{nodes}<way id="1">{way}</way></osm>')
+    found = source(tmp_path / "bay.osm").evidence()
+    np.testing.assert_allclose((found.coverage * found.likelihoods["water"])[:3], expected, atol=0.06)
