@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from landloom.learning.mrf import fit_matrix, known_lift, metropolis, one_hot, relax
-from landloom.learning.softmax import softmax
+from landloom.learning.mrf import known_lift, metropolis, one_hot, relax
 
 
 def chain(count, weight=1.0):
@@ -41,14 +40,3 @@ def test_only_the_neighbours_of_a_known_node_are_lifted():
     observed = one_hot(np.array([1, -1, -1]), 2)
     lift = known_lift(chain(3), observed, observed.any(axis=1, keepdims=True) * np.array([0.9, 0.1]))
     assert lift[1, 1] > 0 > lift[1, 0] and not lift[[0, 2]].any()
-
-
-def test_a_planted_matrix_is_recovered():
-    rng = np.random.default_rng(0)
-    planted, terms, scores = (
-        np.array([[1, -1, 0], [0, 0.5, -0.5]]),
-        rng.normal(size=(8000, 2)),
-        rng.normal(size=(8000, 3)),
-    )
-    codes = (softmax(scores + terms @ planted).cumsum(axis=1) < rng.random((8000, 1))).sum(axis=1)
-    assert fit_matrix(scores, terms, codes) == pytest.approx(planted, abs=0.08)

@@ -1,16 +1,9 @@
-"""Gradient-boosted trees, fitted by LightGBM through its C interface.
-
-Its Python package would first load scikit-learn and most of SciPy, which takes longer than a small fit.
-"""
+"""Gradient-boosted trees, fitted by LightGBM and then held as arrays."""
 
 import re
 from collections.abc import Mapping
-from contextlib import ExitStack
-from ctypes import CDLL, byref, c_char_p, c_int, c_int64, c_void_p, create_string_buffer
-from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
 
@@ -20,7 +13,42 @@ from landloom.learning.trees import Trees
 
 # One thread, since folds run side by side, and the result must not depend on the machine.
 _ALWAYS = {"objective": "multiclass", "force_col_wise": True, "num_threads": 1, "verbose": -1}
-_SINGLE, _DOUBLE = 0, 1
+
+
+@dataclass
+class BoostedTrees:
+    """An estimator of so many `rounds`, with LightGBM's `settings`. `trees_` can be saved."""
+
+    rounds: int
+    settings: Mapping[str, Any]
+    trees_: Trees = field(init=False, repr=False, compare=False)
+
+    def fit(
+        self, rows: Array, codes: Indices, sample_weight: Array | None = None, start: Array | None = None
+    ) -> Self:
+        """Learn from (rows, features), which may hold NaN.
+
+        With `start`, log odds of shape (rows, classes), the trees learn what to add to those. Add
+        ``trees_.scores`` to the same log odds of other rows to predict them.
+        """
+        try:
+            import lightgbm
+        except OSError as error:
+            raise LandloomError(
+                f"LightGBM cannot be loaded ({error}). It needs OpenMP: install libgomp1 on Debian or "
+                "Ubuntu, or libomp with Homebrew."
+            ) from None
+        classes = int(codes.max()) + 1 if start is None else start.shape[1]
+        settings = _ALWAYS | {"num_class": classes} | dict(self.settings)
+        weight = None if sample_weight is None else sample_weight / sample_weight.mean()
+        data = lightgbm.Dataset(np.asarray(rows, np.float32), codes, weight=weight, init_score=start)
+        booster = lightgbm.train(settings, data, self.rounds, keep_training_booster=True)
+        self.trees_ = parse_trees(booster.model_to_string())
+        return self
+
+    def predict_proba(self, rows: Array) -> Floats:
+        """Give probabilities, shape (rows, classes)."""
+        return self.trees_.predict_proba(rows)
 
 
 def boost(
@@ -32,33 +60,8 @@ def boost(
     weights: Floats | None = None,
     start: Floats | None = None,
 ) -> Trees:
-    """Fit trees to (rows, features), with LightGBM's `settings`, which include ``num_class``.
-
-    The trees add to the log odds `start`, of shape (rows, classes), if it is given.
-    """
-    text = " ".join(f"{key}={value}" for key, value in (_ALWAYS | dict(settings)).items()).encode()
-    values, data, booster = np.ascontiguousarray(rows, np.float32), c_void_p(), c_void_p()
-    fields = {
-        b"label": codes.astype(np.float32),
-        b"weight": None if weights is None else (weights / weights.mean()).astype(np.float32),
-        b"init_score": None if start is None else start.astype(float).ravel("F"),
-    }
-    with ExitStack() as stack:
-        _call("DatasetCreateFromMat", values.ctypes, _SINGLE, *values.shape, 1, text, None, byref(data))
-        stack.callback(_call, "DatasetFree", data)
-        for name, field in fields.items():
-            if field is not None:
-                kind = _SINGLE if field.dtype == np.float32 else _DOUBLE
-                _call("DatasetSetField", data, name, field.ctypes, len(field), kind)
-        _call("BoosterCreate", data, text, byref(booster))
-        stack.callback(_call, "BoosterFree", booster)
-        for _ in range(rounds):
-            _call("BoosterUpdateOneIter", booster, byref(c_int()))
-        needed, model = c_int64(1 << 22), create_string_buffer(0)
-        while needed.value > len(model):
-            model = create_string_buffer(needed.value)
-            _call("BoosterSaveModelToString", booster, 0, -1, 0, c_int64(len(model)), byref(needed), model)
-    return parse_trees(model.value.decode())
+    """Fit `BoostedTrees`, and give their trees."""
+    return BoostedTrees(rounds, settings).fit(rows, codes, weights, start).trees_
 
 
 def parse_trees(text: str) -> Trees:
@@ -94,23 +97,3 @@ def parse_trees(text: str) -> Trees:
         link="softmax",
         feature_count=int(numbers("max_feature_idx")[0]) + 1,
     )
-
-
-def _call(name: str, *arguments: Any) -> None:
-    if getattr(_library(), f"LGBM_{name}")(*arguments):
-        raise LandloomError(f"LightGBM failed: {_library().LGBM_GetLastError().decode()}")
-
-
-@cache
-def _library() -> CDLL:
-    spec = find_spec("lightgbm")
-    assert spec is not None and spec.origin is not None
-    try:
-        library = CDLL(str(next(Path(spec.origin).parent.glob("*/lib_lightgbm.*"))))
-    except OSError as error:
-        raise LandloomError(
-            f"LightGBM cannot be loaded ({error}). It needs OpenMP: install libgomp1 on Debian or Ubuntu, "
-            "or libomp with Homebrew."
-        ) from None
-    library.LGBM_GetLastError.restype = c_char_p
-    return library

@@ -1,36 +1,38 @@
-"""Cross-validation folds that keep neighbours together, so that scores are not flattered."""
+"""Cross-validation: folds that keep neighbours and near copies together, and the loop over them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from landloom.accuracy.scores import encode_pairs
-from landloom.core.arrays import Floats, Indices
+from landloom.compute.workers import run_tasks
+from landloom.core.arrays import Array, Floats, Indices
+from landloom.core.options import Run
 
 # Fewer blocks cannot spread a rare class over the folds; more put neighbours in different ones.
 BLOCKS_PER_FOLD = 10
 
 
-def spatial_folds(
-    xy: ArrayLike,
-    labels: ArrayLike | None = None,
+def make_folds(
+    labels: ArrayLike,
     *,
+    xy: ArrayLike | None = None,
     groups: ArrayLike | None = None,
     folds: int = 5,
     seed: int = 0,
 ) -> Indices:
-    """Give each row a fold, by compact blocks that are dealt out to balance the classes.
+    """Give each row a fold, so that every fold has its share of each class.
 
     Parameters
     ----------
-    xy
-        Positions in a projected CRS, shape (n, 2).
     labels
         The rows' classes. Rows without one get a fold too, but do not count in the balance.
+    xy
+        Positions in a projected CRS, shape (n, 2). With them, folds are made of compact blocks.
     groups
         Rows of one group share a fold, such as the pixels of a training polygon.
-        By default a group is the rows at one position.
+        By default a group is the rows at one position, or else one row.
     folds
         The number wanted. There are fewer only if there are fewer groups.
     seed
@@ -38,29 +40,51 @@ def spatial_folds(
 
     Returns
     -------
-    A fold number from 0 for each row, or -1 for a row with no position.
+    A fold number from 0 for each row, or -1 for a row whose position is NaN.
     """
-    positions = np.asarray(xy, dtype=float).reshape(-1, 2)
+    classes, codes, _ = encode_pairs(labels, labels)
+    positions = np.zeros((len(codes), 2)) if xy is None else np.asarray(xy, dtype=float).reshape(-1, 2)
     placed = np.isfinite(positions).all(axis=1)
-    result = np.full(len(positions), -1, dtype=np.intp)
+    result = np.full(len(codes), -1, dtype=np.intp)
     if not placed.any():
         return result
-    x, y = positions[placed].T
-    keys = x + 1j * y if groups is None else np.asarray(groups)[placed]
-    group = np.unique(keys, return_inverse=True)[1]
-    centres = np.column_stack([np.bincount(group, axis) / np.bincount(group) for axis in (x, y)])
-
-    block_of_group = np.empty(len(centres), dtype=np.intp)
-    count = min(folds * BLOCKS_PER_FOLD, len(centres))
-    for number, members in enumerate(_halve(centres, np.arange(len(centres)), count)):
-        block_of_group[members] = number
-    block = block_of_group[group]
-
-    given = np.zeros(len(positions)) if labels is None else labels
-    classes, codes, _ = encode_pairs(given, given)
-    content = np.zeros((count, len(classes) + 1))
+    if groups is None:
+        groups = np.arange(len(codes)) if xy is None else positions[:, 0] + 1j * positions[:, 1]
+    block = np.unique(np.asarray(groups)[placed], return_inverse=True)[1]
+    if xy is not None:
+        block = _compact_blocks(positions[placed], block, folds * BLOCKS_PER_FOLD)
+    content = np.zeros((block.max() + 1, len(classes) + 1))
     np.add.at(content, (block, codes[placed]), 1)
-    result[placed] = _deal(content[:, :-1], min(folds, count), seed)[block]
+    result[placed] = _deal(content[:, :-1], min(folds, len(content)), seed)[block]
+    return result
+
+
+def spatial_folds(
+    xy: ArrayLike, labels: ArrayLike, *, groups: ArrayLike | None = None, folds: int = 5, seed: int = 0
+) -> Indices:
+    """Call `make_folds` with positions."""
+    return make_folds(labels, xy=xy, groups=groups, folds=folds, seed=seed)
+
+
+def out_of_fold(
+    predict: Callable[[Indices, Indices], Array],
+    folds: ArrayLike,
+    shape: tuple[int, ...],
+    *,
+    run: Run | None = None,
+    label: str = "",
+) -> Floats:
+    """Gather what `predict(train, test)` gives for the `test` rows of each fold. Both are row numbers.
+
+    `shape` is that of one row's result. It is NaN for rows of fold -1, and for all if there is only
+    one fold. With `run`, the folds run side by side on its threads.
+    """
+    splits = list(fold_splits(folds))
+    result = np.full((len(np.asarray(folds)), *shape), np.nan)
+    threads = Run(workers=1) if run is None else run.local
+    found = run_tasks(lambda split: predict(*split), splits, threads, label=label)
+    for (_, test), values in zip(splits, found, strict=True):
+        result[test] = values
     return result
 
 
@@ -74,6 +98,15 @@ def fold_splits(folds: ArrayLike) -> Iterator[tuple[Indices, Indices]]:
         train = np.flatnonzero((numbers != fold) & (numbers >= 0))
         if len(train):
             yield train, np.flatnonzero(numbers == fold)
+
+
+def _compact_blocks(positions: Floats, group: Indices, most: int) -> Indices:
+    """Each row's block. A block is made of whole groups."""
+    centres = np.column_stack([np.bincount(group, axis) / np.bincount(group) for axis in positions.T])
+    block_of_group = np.empty(len(centres), dtype=np.intp)
+    for number, members in enumerate(_halve(centres, np.arange(len(centres)), min(most, len(centres)))):
+        block_of_group[members] = number
+    return block_of_group[group]
 
 
 def _halve(centres: Floats, members: Indices, count: int) -> Iterator[Indices]:
@@ -90,7 +123,7 @@ def _halve(centres: Floats, members: Indices, count: int) -> Iterator[Indices]:
 
 
 def _deal(content: Floats, folds: int, seed: int) -> Indices:
-    """Give each block, weightiest first, to the fold that holds least of its classes."""
+    """Give each block, those with most of a class first, to the fold that holds least of its classes."""
     shares = content / np.maximum(content.sum(axis=0), 1)
     shuffled = np.random.default_rng(seed).permutation(len(shares))
     order = shuffled[np.argsort(-shares[shuffled].max(axis=1, initial=0), kind="stable")]

@@ -10,7 +10,7 @@ import numpy as np
 from numba import njit
 
 from landloom.core.arrays import Floats, Indices
-from landloom.learning.softmax import softmax
+from landloom.learning.softmax import fit_softmax, softmax
 
 
 def one_hot(codes: Indices, classes: int) -> Floats:
@@ -49,17 +49,7 @@ def fit_matrix(scores: Floats, terms: Floats, codes: Indices, penalty: float = 1
     With neighbours' labels as the terms, this is the field's maximum pseudo-likelihood. `penalty`
     is a ridge, which holds the matrix at zero until the labels show otherwise.
     """
-    from scipy.optimize import minimize
-
-    truth = one_hot(codes, scores.shape[1])
-    shape = terms.shape[1], scores.shape[1]
-
-    def loss(flat: Floats) -> tuple[float, Floats]:
-        p = softmax(scores + terms @ flat.reshape(shape))
-        surprise = -np.log(p[truth > 0] + 1e-300).sum()
-        return surprise + penalty * flat @ flat / 2, (terms.T @ (p - truth)).ravel() + penalty * flat
-
-    return np.reshape(minimize(loss, np.zeros(np.prod(shape)), jac=True, method="L-BFGS-B").x, shape)
+    return fit_softmax(codes, offset=scores, features=terms, penalty=penalty).matrix
 
 
 def metropolis(

@@ -97,7 +97,7 @@ class Trees:
         )
 
     def to_arrays(self, prefix: str = "") -> dict[str, Array]:
-        """Give the ensemble as named numeric arrays, for `files.models.save_model`."""
+        """Give the ensemble as named numeric arrays, for `saving.save_model`."""
         arrays = {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)}
         arrays["link"] = np.array([_LINKS[self.link]])
         return {prefix + name: np.atleast_1d(array) for name, array in arrays.items()}
@@ -117,12 +117,14 @@ class Trees:
             raise InputError("The trees in the model file are damaged. Train the model again.")
         return trees
 
-    def predict(self, rows: ArrayLike) -> Floats:
+    def predict_proba(self, rows: ArrayLike) -> Floats:
         """Give class probabilities for (rows, features)."""
         return self.predict_planes(np.asarray(rows).T).T
 
+    predict = predict_proba
+
     def predict_planes(self, planes: Array) -> Floats:
-        """Do as `predict`, from (features, rows) to (classes, rows), which saves two copies."""
+        """Do as `predict_proba`, from (features, rows) to (classes, rows), which saves two copies."""
         scores = self.scores(planes)
         if self.link == "mean":
             scores /= len(self.column)
