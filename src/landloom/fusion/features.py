@@ -15,7 +15,7 @@ from landloom.core.arrays import Floats, Indices, Mask, Shapes, Singles
 from landloom.core.evidence import Evidence
 from landloom.core.options import Run
 from landloom.regions.neighbours import Neighbours, find_neighbours
-from landloom.regions.outlines import box_sides, centres
+from landloom.regions.outlines import are_networks, box_sides, centres
 
 SHAPE = "shape"
 LEADING = 8  # a source's first features are its most telling, and are also averaged round each region
@@ -65,14 +65,6 @@ def build_features(surroundings: Surroundings, evidence: Sequence[Evidence]) -> 
     values[np.isinf(values)] = np.nan
     names = [f"{'/'.join(needs)}/{name}" for needs, block in blocks for name in block.columns]
     return Features(values, names, [needs for needs, block in blocks for _ in block.columns])
-
-
-def are_networks(shapes: Shapes) -> Mask:
-    """Which regions are whole networks of streets or canals, as some cadastres draw the land between lots."""
-    area = shapely.area(shapes)
-    found = (area > 10_000) & (4 * np.pi * area < 0.01 * shapely.length(shapes) ** 2)
-    found[found] = area[found] < 0.5 * shapely.area(shapely.convex_hull(shapes[found]))
-    return np.asarray(found)
 
 
 def looked_at(evidence: Evidence) -> Mask:

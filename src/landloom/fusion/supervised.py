@@ -11,13 +11,14 @@ from landloom.core.errors import listed
 from landloom.core.evidence import Study
 from landloom.core.summary import Summary
 from landloom.fusion.cross_validation import Learner
-from landloom.fusion.features import Features, Surroundings, are_networks, build_features, looked_at
+from landloom.fusion.features import Features, Surroundings, build_features, looked_at
 from landloom.fusion.model import Model, read_model, write_model
 from landloom.fusion.opinion_pool import Prediction
 from landloom.fusion.options import FusionOptions
 from landloom.fusion.stacking import FIRST_OPINION, opinion_terms
 from landloom.fusion.unsupervised import Outcome, Pooling
 from landloom.fusion.validation import Scorer
+from landloom.regions.outlines import are_networks
 
 METHOD = (
     "Boosted trees and a small network learned from the known regions: from each source's features, the "

@@ -12,6 +12,7 @@ import shapely
 
 from landloom.core.crs import to_metric
 from landloom.core.errors import InputError, listed
+from landloom.core.known import KNOWN, ORIGINS, KnownLabels
 from landloom.core.legend import label_key
 from landloom.core.options import name_of
 from landloom.core.summary import Summary
@@ -20,9 +21,11 @@ from landloom.io.vectors import read_rows
 
 LABEL_COLUMNS = ("land_use", "label", "class", "use")
 SAME_PLACE_M = 1.0
+SAME_REGION = 0.15  # how far a region's middle may move, in widths, when the regions are made anew
 THIN = 10  # a class with fewer examples is reported
 # What Excel and ArcGIS put in a cell that has no value. `NA` and `None` may be classes.
 _NO_LABEL = ("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "<Null>")
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1b\x7f]")  # the other control characters count as spaces
 
 
 def as_text(values: pd.Series) -> pd.Series:
@@ -30,7 +33,7 @@ def as_text(values: pd.Series) -> pd.Series:
 
     def text(value: Any) -> str | None:
         whole = isinstance(value, float | np.floating) and float(value).is_integer()
-        return " ".join(str(int(value) if whole else value).split()) or None
+        return " ".join(_CONTROL.sub("", str(int(value) if whole else value)).split()) or None
 
     codes, distinct = pd.factorize(values)
     found = [None if word in _NO_LABEL else word for word in map(text, distinct)]
@@ -93,30 +96,90 @@ def _numbered_alike(rows: pd.DataFrame, table: pd.DataFrame, id: str | None) -> 
     )
 
 
-def _where_they_were(rows: pd.DataFrame, table: pd.DataFrame, name: str, summary: Summary) -> pd.DataFrame:
-    """Renumber a page's corrections by their positions, if the rows have been sorted or made anew since."""
+def _positions(rows: pd.DataFrame, table: pd.DataFrame, name: str) -> tuple[Any, Any] | None:
+    """The rows' shapes and the labels' points in metres, if the table came from a map. No point is None."""
     if not (isinstance(rows, gpd.GeoDataFrame) and rows.crs and {"origin", "lon", "lat"} <= set(table)):
-        return table
-    shapes = to_metric(rows.geometry).make_valid().reset_index(drop=True)
-    lon, lat, number = (to_numbers(table[column], name) for column in ("lon", "lat", "row"))
-    spots = gpd.GeoSeries.from_xy(lon, lat, crs=4326).to_crs(shapes.crs).to_numpy()
-    own = shapes.reindex(number - 1).to_numpy()
-    placed = (lon.abs() + lat.abs() > 0).to_numpy()
-    moved = placed & ~shapely.dwithin(own, spots, SAME_PLACE_M)
+        return None
+    shapes = to_metric(rows.geometry).make_valid()
+    lon, lat = (to_numbers(table[column], name) for column in ("lon", "lat"))
+    points = gpd.GeoSeries.from_xy(lon, lat, crs=4326).to_crs(shapes.crs).to_numpy()
+    return shapes.to_numpy(), np.where(lon.abs() + lat.abs() > 0, points, np.array(None))
+
+
+def _another_map(name: str, reason: str) -> InputError:
+    return InputError(f"{name} was made for another map: {reason}. Give the regions that it was made from.")
+
+
+def _renumbered(shapes: Any, points: Any, table: pd.DataFrame, name: str, summary: Summary) -> pd.DataFrame:
+    """Renumber a map's labels by their positions, if the rows have been sorted or made anew since."""
+    number = to_numbers(table["row"], name)
+    own = gpd.GeoSeries(shapes).reindex(number - 1).to_numpy()
+    moved = ~shapely.is_missing(points) & ~shapely.dwithin(own, points, SAME_PLACE_M)
     if not moved.any():
         return table
-    line, row = shapely.STRtree(shapes.to_numpy()).query(spots, "intersects")
-    largest_first = np.argsort(-shapely.area(shapes.to_numpy()[row]), kind="stable")
+    line, row = shapely.STRtree(shapes).query(np.where(moved, points, np.array(None)), "intersects")
+    # A map's position for a region is its middle, so the same region has it there again.
+    middles = shapely.centroid(shapes[row]), shapely.point_on_surface(shapes[row])
+    off_centre = shapely.distance(middles, points[line]).min(axis=0) / np.sqrt(shapely.area(shapes[row]))
+    same = len(np.unique(line[off_centre <= SAME_REGION]))
+    if 2 * (same + (~moved).sum()) < len(np.unique(line)) + (~moved).sum():
+        raise _another_map(name, "its labels were given to regions of other shapes")
+    best_last = np.argsort(-off_centre, kind="stable")
     holder = np.full(len(table), np.nan)
-    holder[line[largest_first]] = row[largest_first] + 1
-    number = number.mask(moved, holder)
-    lost = moved & (number.isna() | number.duplicated(keep=False)).to_numpy()
+    holder[line[best_last]] = row[best_last] + 1
+    new = number.mask(moved, holder)
+    lost = moved & (new.isna() | (number.groupby(new).transform("nunique") > 1)).to_numpy()
     summary.note(f"The rows have changed since {name} was made, so its labels were placed by position.")
     summary.skip_rows("labels that now fall in no row, or in one with another", lost)
-    return table.assign(row=number)[~lost]
+    return table.assign(row=new)[~lost]
 
 
-def read_known(
+def _origins(table: pd.DataFrame, name: str) -> pd.Series:
+    """The table's `origin` column. One that holds none of the origins is about something else."""
+    column = find_column(table, "origin")
+    given = as_text(table[column]).str.lower() if column else pd.Series(KNOWN, table.index)
+    if not given.isin(ORIGINS).any():
+        return pd.Series(KNOWN, table.index)
+    if strange := set(given.dropna()) - set(ORIGINS):
+        raise InputError(f"{name} has the origin {listed(sorted(strange))}. Use one of {listed(ORIGINS)}.")
+    return given.fillna(KNOWN)
+
+
+def _read_table(
+    rows: pd.DataFrame, table: pd.DataFrame, id: str | None, name: str, summary: Summary
+) -> KnownLabels:
+    asked, positions = id and find_column(table, id), _positions(rows, table, name)
+    if positions is not None and not shapely.is_missing(positions[1]).all():
+        found = shapely.STRtree(positions[0]).query(positions[1], "dwithin", SAME_PLACE_M)
+        if not found.size:
+            raise _another_map(name, "none of its positions lies in a region")
+    if _numbered_alike(rows, table, id):
+        table = table if positions is None else _renumbered(*positions, table, name, summary)
+        if (last := pd.to_numeric(table["row"], errors="coerce").max()) > len(rows):
+            raise _another_map(name, f"it labels row {last:,.0f}, and there are {len(rows):,}")
+        rows, id = pd.DataFrame({"row": np.arange(len(rows)) + 1}), "row"
+    id = id or find_column(table, "id")
+    if id is None:
+        raise InputError(f"Say with --id which column joins {name} to the rows: {listed(table.columns)}.")
+    key = require_column(table, id, name)
+    others = [column for column in table.columns if column not in (key, asked, "geometry")]
+    column = others[0] if len(others) == 1 else find_column(table[others], *LABEL_COLUMNS)
+    if column is None:
+        raise InputError(f"{name} needs a column called one of {listed(LABEL_COLUMNS)}.")
+    labels = join_labels(rows, table, column, id, name, summary)
+    given = table[as_text(table[column]).notna()]
+    # A label that stands twice has the first of its origins, in the order of ORIGINS.
+    ranks = _origins(given.drop(columns=column), name).map(ORIGINS.index).groupby(as_text(given[key])).min()
+    origin = as_text(rows[require_column(rows, id, "The input")]).map(ranks).map(dict(enumerate(ORIGINS)))
+    return KnownLabels.of(labels.reset_index(drop=True), origin.reset_index(drop=True))
+
+
+def label_sets(known: Any) -> list[Any]:
+    """The sets of labels that a `known` option names: none, one or several."""
+    return [] if known is None else list(known) if isinstance(known, list | tuple) else [known]
+
+
+def read_label_sets(
     rows: pd.DataFrame,
     known: Any,
     *,
@@ -124,32 +187,33 @@ def read_known(
     summary: Summary,
     names: Iterable[str] = (),
     encoding: str | None = None,
-) -> pd.Series:
-    """The known label of each row, or NA, numbered from 0.
+) -> KnownLabels:
+    """The known label of each row, and its origin.
 
-    `known` is None, a column of `rows`, a Series with a label for each row, or a table (or its path)
-    that `id` joins to them. With no `id`, the table's column `row` (counted from 1) or `id` does.
+    `known` is None, a set of labels, or a list of sets, of which the later win. A set is a column of
+    `rows`, a Series with a label for each row, or a table (or its path) that `id` joins to them. With no
+    `id`, the table's column `row` (counted from 1) or `id` does. Only a table can give an `origin`.
     """
-    if known is None:
-        labels = pd.Series(None, index=rows.index, dtype="str")
-    elif isinstance(known, pd.Series):
-        labels = known if known.index.equals(rows.index) else known.reindex(rows.index)
-    elif isinstance(known, pd.DataFrame) or (known not in rows.columns and Path(known).suffix):
-        name, table = name_of(known, "The known labels"), respelt(read_rows(known, encoding=encoding))
-        asked = id and find_column(table, id)
-        if _numbered_alike(rows, table, id):
-            table = _where_they_were(rows, table, name, summary)
-            rows, id = pd.DataFrame({"row": np.arange(len(rows)) + 1}), "row"
-        id = id or find_column(table, "id")
-        if id is None:
-            raise InputError(f"Say with --id which column joins {name} to the rows: {listed(table.columns)}.")
-        others = [
-            column for column in table.columns if column not in (find_column(table, id), asked, "geometry")
-        ]
-        column = others[0] if len(others) == 1 else find_column(table[others], *LABEL_COLUMNS)
-        if column is None:
-            raise InputError(f"{name} needs a column called one of {listed(LABEL_COLUMNS)}.")
-        labels = join_labels(rows, table, column, id, name, summary)
-    else:
-        labels = rows[require_column(rows, str(known), "The input")]
-    return clean_labels(labels, names).reset_index(drop=True)
+
+    def read(given: Any) -> KnownLabels:
+        if isinstance(given, KnownLabels):
+            return given
+        if isinstance(given, pd.Series):
+            labels = given if given.index.equals(rows.index) else given.reindex(rows.index)
+        elif isinstance(given, pd.DataFrame) or (given not in rows.columns and Path(given).suffix):
+            table = respelt(read_rows(given, encoding=encoding)).reset_index(drop=True)
+            return _read_table(rows, table, id, name_of(given, "The known labels"), summary)
+        else:
+            labels = rows[require_column(rows, str(given), "The input")]
+        return KnownLabels.of(as_text(labels).reset_index(drop=True))
+
+    result, spellings = KnownLabels.of(pd.Series(None, index=range(len(rows)), dtype="str")), list(names)
+    for found in map(read, label_sets(known)):
+        labels = clean_labels(found.labels, [*result.labels.dropna().unique(), *spellings])
+        result = result.overlaid(KnownLabels(labels, found.origin))
+    return result
+
+
+def read_known(rows: pd.DataFrame, known: Any, **how: Any) -> pd.Series:
+    """The labels alone, of `read_label_sets`."""
+    return read_label_sets(rows, known, **how).labels

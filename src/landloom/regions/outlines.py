@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from landloom.core.arrays import Floats, Indices, Shapes
+from landloom.core.arrays import Floats, Indices, Mask, Shapes
 
 PATCH_SIZE = 8000
 """Most polygons in one task: large enough that the halo around a patch costs little."""
@@ -59,6 +59,14 @@ def box_sides(shapes: Shapes) -> tuple[Floats, Floats]:
     half_sum = shapely.length(boxes) / 4
     half_difference = np.sqrt(np.maximum(half_sum**2 - shapely.area(boxes), 0))
     return half_sum - half_difference, half_sum + half_difference
+
+
+def are_networks(shapes: Shapes) -> Mask:
+    """Which regions are whole networks of streets or canals, as some cadastres draw the land between lots."""
+    area = shapely.area(shapes)
+    found = (area > 10_000) & (4 * np.pi * area < 0.01 * shapely.length(shapes) ** 2)
+    found[found] = area[found] < 0.5 * shapely.area(shapely.convex_hull(shapes[found]))
+    return np.asarray(found)
 
 
 def patches(xy: Floats, size: int = PATCH_SIZE) -> list[Indices]:
