@@ -8,8 +8,6 @@ import shapely
 from geopandas.testing import assert_geodataframe_equal
 
 from landloom import InputError, load_legend, map_land_use
-from landloom.core.summary import Summary
-from landloom.project.recording import _without_secrets
 from landloom.sources.context.source import ContextSource
 
 FILES = ["landuse.gpkg", "map.html", "map.pdf", "map.png", "project.toml", "report.html"]
@@ -111,20 +109,13 @@ def test_faults_stop_the_run_before_the_long_work(town, cli, monkeypatch, flags,
 
 def test_earlier_results_survive_a_refusal_and_a_failure(town, monkeypatch):
     Path("out").mkdir()
-    Path("out/project.toml").write_text("earlier")
-    with pytest.raises(InputError, match="--overwrite"):
+    Path("out/map.html").write_text("earlier")
+    with pytest.raises(InputError, match="overwrite=True"):
         map_land_use(town, "out", context="zoning.gpkg")
     monkeypatch.setattr("landloom.publish.folder.publish_map", lambda *_, **__: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         map_land_use(town, "out", context="zoning.gpkg", overwrite=True)
     assert [path.read_text() for path in Path("out").iterdir()] == ["earlier"]
-
-
-def test_a_project_file_keeps_no_signature_or_password():
-    assert (
-        _without_secrets("https://me:pw@host.example/a.tif?sig=1", "image", Summary())
-        == "https://host.example/a.tif"
-    )
 
 
 def at(points, table):

@@ -3,13 +3,12 @@ from pathlib import Path
 import pytest
 
 from landloom import InputError
-from landloom.api.map import SOURCES
 from landloom.core.summary import Summary
-from landloom.project.plan import gather_project, with_implied
+from landloom.project.loading import load_project, with_implied
 
 
 def project(regions="lots.gpkg", changes=(), **keywords):
-    return with_implied(gather_project(regions, keywords, changes, SOURCES, Summary()), SOURCES)
+    return with_implied(load_project(regions, keywords, changes, Summary()))
 
 
 def test_a_files_paths_count_from_it_and_flags_from_the_working_folder(tmp_path):

@@ -50,11 +50,20 @@ def test_image_models_and_rules_give_the_classes_that_were_written(truth, name):
 
 
 def test_labels_stay_on_the_blocks_of_an_extract_that_they_were_given_to(truth):
+    present("blocks/landuse.gpkg")
     for project in ("blocks/project.toml", "blocks/map/project.toml"):  # the second is written by the first
         table = landloom.map_land_use(project).table
         assert len(table) == 3
         assert table.query("decided_by == 'known'").area_m2.item() == pytest.approx(25_439, abs=1)
     assert len(landloom.make_blocks("town.osm")) > len(table)
+
+
+def test_labels_by_the_numbers_of_blocks_that_are_gone_land_on_no_other_block(truth):
+    Path("blocks/landuse.gpkg").unlink(missing_ok=True)
+    result = landloom.map_land_use("blocks/project.toml", dpi=50)
+    assert len(result.table) == len(landloom.make_blocks("town.osm"))
+    assert "known" not in set(result.table.decided_by)
+    assert any("blocks.csv were left out" in note for note in result.summary.notes)
 
 
 def assert_as_released(name, table, tolerance=0.01):

@@ -1,10 +1,10 @@
 """Measure a map's accuracy: draw a sample to label, and score the map against reference labels."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import geopandas as gpd
 import numpy as np
@@ -13,7 +13,13 @@ import pandas as pd
 from landloom.accuracy.assessment import assess_map, open_map
 from landloom.accuracy.options import AssessOptions, SampleOptions
 from landloom.accuracy.rows import RowMap
-from landloom.api.public import job
+from landloom.api.inputs import (
+    Device,
+    File,
+    MapInput,
+    Names,
+)
+from landloom.api.public import public
 from landloom.api.results import ClassRaster, LabelledRows, remarks_html
 from landloom.core.errors import InputError
 from landloom.core.evidence import with_columns
@@ -75,8 +81,28 @@ class Sample:
         return f"{cells.to_html(max_rows=10)}{remarks_html(self.summary)}"
 
 
-@job(AssessOptions, Run)
-def assess(map: Any, reference: Any = None, output: str | Path | None = None, **settings: Any) -> Assessment:
+@public(AssessOptions, Run)
+def assess(
+    map: MapInput,
+    reference: MapInput | None = None,
+    output: File | None = None,
+    *,
+    map_column: str = "label",
+    id: str | None = None,
+    column: str | None = None,
+    design: Literal["census", "random", "stratified"] | None = None,
+    recode: Mapping[str, str] | Names = (),
+    reference_layer: str | None = None,
+    block: int | None = None,
+    crs: str | None = None,
+    encoding: str | None = None,
+    layer: str | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    device: Device = "cpu",
+    seed: int = 0,
+    overwrite: bool = False,
+) -> Assessment:
     """Score a map against reference labels, with 95% intervals where their design is known.
 
     Parameters
@@ -88,13 +114,18 @@ def assess(map: Any, reference: Any = None, output: str | Path | None = None, **
     output
         A report (``.html``), the summary (``.json``) or the table of classes (``.csv``).
 
+    Returns
+    -------
+    Assessment
+        The scores, by the keys of `assess --json`, and as `table` and `matrix`.
+
     Examples
     --------
     >>> rows = pd.DataFrame({"label": ["park", "park", "gym"], "truth": ["park", "gym", "gym"]})
     >>> assess(rows, column="truth")["classes"]["park"]["precision"]
     0.5
     """
-    options, run = split_settings(AssessOptions, settings)
+    options, run = split_settings(AssessOptions, locals())
     path = None if output is None else Path(output)
     if path and path.suffix.lower() not in (".html", ".json", ".csv"):
         raise InputError(f"Cannot write {path}: the name must end in .html, .json or .csv.")
@@ -105,8 +136,27 @@ def assess(map: Any, reference: Any = None, output: str | Path | None = None, **
     return result
 
 
-@job(SampleOptions, Run)
-def sample(map: Any, output: str | Path | None = None, **settings: Any) -> Sample:
+@public(SampleOptions, Run)
+def sample(
+    map: MapInput,
+    output: File | None = None,
+    *,
+    map_column: str = "label",
+    id: str | None = None,
+    size: int | None = None,
+    margin: float = 0.03,
+    expected_accuracy: float = 0.8,
+    class_accuracy: Mapping[str, float] | Names = (),
+    per_class: int = 30,
+    crs: str | None = None,
+    encoding: str | None = None,
+    layer: str | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    device: Device = "cpu",
+    seed: int = 0,
+    overwrite: bool = False,
+) -> Sample:
     """Draw a stratified sample of a map's rows or pixels, to be labelled and given to `assess`.
 
     Parameters
@@ -115,10 +165,21 @@ def sample(map: Any, output: str | Path | None = None, **settings: Any) -> Sampl
         As for `assess`. Known and unlabelled rows, and nodata, are never drawn.
     output
         A layer, or a CSV table with each unit's longitude and latitude.
+
+    Returns
+    -------
+    Sample
+        The units to label, each with its stratum and weight.
+
+    Examples
+    --------
+    >>> rows = pd.DataFrame({"label": ["park", "gym"] * 20})
+    >>> len(sample(rows, size=10).table)
+    10
     """
     from landloom.accuracy.designs import sample_pixels, sample_rows
 
-    options, run = split_settings(SampleOptions, settings)
+    options, run = split_settings(SampleOptions, locals())
     check_vector_output(output)
     outputs = claim_outputs(run, [output], map)
     summary, rng = Summary(), np.random.default_rng(run.seed)

@@ -1,12 +1,18 @@
 """Label building footprints by use, and measure their shapes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 import geopandas as gpd
 
-from landloom.api.public import job
+from landloom.api.inputs import (
+    Device,
+    File,
+    LayerInput,
+)
+from landloom.api.public import public
 from landloom.api.results import LabelledRows
 from landloom.core.evidence import label_columns, with_columns
 from landloom.core.legend import Legend
@@ -22,8 +28,29 @@ from landloom.sources.buildings.options import BuildingOptions, MeasureOptions
 from landloom.sources.buildings.paper import MEASURES
 
 
-@job(BuildingOptions, Run)
-def label_buildings(footprints: Any, output: str | Path | None = None, **settings: Any) -> LabelledRows:
+@public(BuildingOptions, Run)
+def label_buildings(
+    footprints: LayerInput,
+    output: File | None = None,
+    *,
+    known: LayerInput | None = None,
+    id: str | None = None,
+    ignore_tags: bool = False,
+    context: LayerInput | Sequence[LayerInput] = (),
+    method: Literal["auto", "paper"] = "auto",
+    no_field: bool = False,
+    max_gap: float = 100.0,
+    model: File | None = None,
+    save_model: File | None = None,
+    crs: str | None = None,
+    encoding: str | None = None,
+    layer: str | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    device: Device = "cpu",
+    seed: int = 0,
+    overwrite: bool = False,
+) -> LabelledRows:
     """Give each footprint a use: residential, commercial, industrial or public, or your own classes.
 
     Parameters
@@ -45,7 +72,7 @@ def label_buildings(footprints: Any, output: str | Path | None = None, **setting
     >>> set(label_buildings(houses).table["label"])
     {'residential'}
     """
-    options, run = split_settings(BuildingOptions, {**settings, "path": footprints})
+    options, run = split_settings(BuildingOptions, locals(), path=footprints)
     check_vector_output(output)
     outputs = claim_outputs(run, [output], options)
     summary = Summary()
@@ -75,8 +102,21 @@ class MeasuredRows:
     outputs: list[Path]
 
 
-@job(MeasureOptions, Run)
-def measure_buildings(footprints: Any, output: str | Path | None = None, **settings: Any) -> MeasuredRows:
+@public(MeasureOptions, Run)
+def measure_buildings(
+    footprints: LayerInput,
+    output: File | None = None,
+    *,
+    shape: Literal["footprint", "centre-line", "skeleton"] = "footprint",
+    crs: str | None = None,
+    encoding: str | None = None,
+    layer: str | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    device: Device = "cpu",
+    seed: int = 0,
+    overwrite: bool = False,
+) -> MeasuredRows:
     """Measure each footprint on the ground: effective width, branching degree and other shape measures.
 
     Parameters
@@ -86,6 +126,11 @@ def measure_buildings(footprints: Any, output: str | Path | None = None, **setti
     output
         Where to write the measured footprints. Without it nothing is written.
 
+    Returns
+    -------
+    MeasuredRows
+        Every footprint, with a column for each measure.
+
     Examples
     --------
     >>> import geopandas, shapely
@@ -93,7 +138,7 @@ def measure_buildings(footprints: Any, output: str | Path | None = None, **setti
     >>> measure_buildings(hall).table["effective_width"].round(1).tolist()
     [10.0]
     """
-    options, run = split_settings(MeasureOptions, {**settings, "path": footprints})
+    options, run = split_settings(MeasureOptions, locals(), path=footprints)
     check_vector_output(output)
     outputs = claim_outputs(run, [output], options)
     summary = Summary("Straight skeleton and centre line (Huang, Kieler & Sester 2013)")

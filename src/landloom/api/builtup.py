@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,7 +12,13 @@ import numpy as np
 from rasterio.errors import NotGeoreferencedWarning
 from rasterio.windows import Window
 
-from landloom.api.public import job
+from landloom.api.inputs import (
+    Device,
+    File,
+    LayerInput,
+    RasterInput,
+)
+from landloom.api.public import public
 from landloom.api.results import ClassRaster
 from landloom.compute.tiles import plan_tiles
 from landloom.compute.workers import run_tasks
@@ -35,8 +41,29 @@ COLOURS = {"open": "#e4ebd5", "built_up": "#d85947"}
 _TILE = 1024
 
 
-@job(ExtractOptions, Run)
-def extract_builtup(image: Any, output: str | Path | None = None, **settings: Any) -> ClassRaster:
+@public(ExtractOptions, Run)
+def extract_builtup(
+    image: RasterInput,
+    output: File | None = None,
+    *,
+    pixel_size: float | None = None,
+    bands: str | int | Sequence[int] = (),
+    nodata: float | None = None,
+    model: File | None = None,
+    votes: int = 5,
+    min_patch: float = 0.25,
+    min_hole: float = 1.0,
+    probabilities: File | None = None,
+    polygons: File | None = None,
+    crs: str | None = None,
+    encoding: str | None = None,
+    layer: str | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    device: Device = "cpu",
+    seed: int = 0,
+    overwrite: bool = False,
+) -> ClassRaster:
     """Find the built-up area in a high-resolution image.
 
     Parameters
@@ -46,8 +73,19 @@ def extract_builtup(image: Any, output: str | Path | None = None, **settings: An
         rioxarray DataArray, or a NumPy array of (rows, columns) or (bands, rows, columns) with `pixel_size`.
     output
         A GeoTIFF on the image's grid: 1 for built-up, 0 for open, 255 for nodata. Temporary unless given.
+
+    Returns
+    -------
+    ClassRaster
+        The mask's path, and a summary with the built-up area.
+
+    Examples
+    --------
+    >>> field = np.full((128, 128), 90, "uint8")
+    >>> extract_builtup(field, pixel_size=1).summary.figures["built_up_ha"]
+    0.0
     """
-    options, run = split_settings(ExtractOptions, {**settings, "path": image})
+    options, run = split_settings(ExtractOptions, locals(), path=image)
     path = geotiff_path(output)
     outputs = _check_extract_outputs(path, options, run)
     summary = Summary(METHOD, credits=[CREDIT])
@@ -79,8 +117,28 @@ def extract_builtup(image: Any, output: str | Path | None = None, **settings: An
     return ClassRaster(path, legend, summary, outputs)
 
 
-@job(TrainOptions, Run)
-def train_builtup(image: Any, output: str | Path, **settings: Any) -> Summary:
+@public(TrainOptions, Run)
+def train_builtup(
+    image: RasterInput,
+    output: File,
+    *,
+    pixel_size: float | None = None,
+    bands: str | int | Sequence[int] = (),
+    nodata: float | None = None,
+    model: File | None = None,
+    mask: LayerInput | RasterInput | None = None,
+    footprints: LayerInput | None = None,
+    clip: LayerInput | None = None,
+    steps: int = 400,
+    crs: str | None = None,
+    encoding: str | None = None,
+    layer: str | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    device: Device = "cpu",
+    seed: int = 0,
+    overwrite: bool = False,
+) -> Summary:
     """Adapt the built-up network to a landscape. Needs PyTorch.
 
     Parameters
@@ -94,10 +152,14 @@ def train_builtup(image: Any, output: str | Path, **settings: Any) -> Summary:
     -------
     Summary
         Its figures hold the mean IoU before and after, on a fifth of the labels that was held out.
+
+    Examples
+    --------
+    >>> train_builtup("ortho.tif", "mine.onnx", footprints="buildings.gpkg")  # doctest: +SKIP
     """
     from landloom.sources.aerial.builtup.truth import read_truth
 
-    options, run = split_settings(TrainOptions, {**settings, "path": image})
+    options, run = split_settings(TrainOptions, locals(), path=image)
     claim_outputs(run, [output], options.model_copy(update={"model": None}))  # it may be trained further
     if find_spec("torch") is None:
         raise InputError("Training needs PyTorch. Install landloom with its `train` extra.")

@@ -4,11 +4,21 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import pyogrio
 
-from landloom.api.public import job
+from landloom.api.inputs import (
+    Device,
+    File,
+    LayerInput,
+    LegendInput,
+    MapInput,
+    Names,
+    RasterInput,
+    Result,
+)
+from landloom.api.public import public
 from landloom.api.results import ClassRaster, LabelledRows, Shown
 from landloom.core.crs import require_overlap
 from landloom.core.errors import InputError, listed
@@ -46,9 +56,32 @@ class Drawing(Shown):
         return preview(self.content)
 
 
-@job(DrawOptions, Run)
+@public(DrawOptions, Run)
 def draw_map(
-    map: Any, output: str | Path | Sequence[str | Path] = (), *, legend: Any = None, **settings: Any
+    map: MapInput,
+    output: File | Sequence[File] = (),
+    *,
+    legend: LegendInput | None = None,
+    title: str | None = None,
+    scheme: Literal["hilucs", "lbcs"] | None = None,
+    credit: Names = (),
+    paper: Literal["a4", "a3", "letter", "tabloid"] = "a4",
+    dpi: int = 300,
+    column: str | None = None,
+    band: int = 1,
+    id: str | None = None,
+    assessment: File | Result | None = None,
+    streets: LayerInput | None = None,
+    sample: LayerInput | None = None,
+    backdrop: RasterInput | None = None,
+    crs: str | None = None,
+    encoding: str | None = None,
+    layer: str | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    device: Device = "cpu",
+    seed: int = 0,
+    overwrite: bool = False,
 ) -> Drawing:
     """Draw a map with its title, key, scale bar, north arrow and credits.
 
@@ -61,8 +94,17 @@ def draw_map(
         (``.html``), or a layer styled for QGIS (``.gpkg``). With none, the map only shows in a notebook.
     legend
         The classes' titles, colours and codes, in place of those that the map carries.
+
+    Returns
+    -------
+    Drawing
+        The files written. It shows as the map in a notebook.
+
+    Examples
+    --------
+    >>> draw_map("out/landuse.gpkg", "plan.pdf", title="Land use", scheme="hilucs")  # doctest: +SKIP
     """
-    options, run = split_settings(DrawOptions, settings)
+    options, run = split_settings(DrawOptions, locals())
     paths = [Path(path) for path in ([output] if isinstance(output, str | Path) else output)]
     kinds = [path.suffix.lower().removeprefix(".") for path in paths]
     _check(paths, kinds, options)

@@ -2,8 +2,9 @@
 
 import re
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,8 @@ from typing import Any
 import geopandas as gpd
 import shapely
 
-from landloom.api.public import job
+from landloom.api.inputs import Device, File, LayerInput, Names
+from landloom.api.public import public
 from landloom.core.errors import InputError, LandloomError
 from landloom.core.legend import Legend, choose_legend, shipped_legends
 from landloom.core.options import Run, relative_path, split_settings
@@ -20,7 +22,7 @@ from landloom.core.summary import Summary
 from landloom.io import osm
 from landloom.io.tables import write_table
 from landloom.io.vectors import write_vector
-from landloom.project.schema import write_project
+from landloom.project.files import write_project
 from landloom.services.area import Area, box_area, file_area
 from landloom.services.client import ServiceError, Session
 from landloom.services.nominatim import Nominatim
@@ -45,8 +47,32 @@ class Fetched:
     outputs: Sequence[Path]
 
 
-@job(FetchOptions, Run)
-def fetch(place: Any, output: str | Path, **settings: Any) -> Fetched:
+@public(FetchOptions, Run)
+def fetch(
+    place: LayerInput | Sequence[float] | shapely.Geometry,
+    output: File,
+    *,
+    sources: Names = ("osm", "commons", "panoramax"),
+    service_url: Mapping[str, str] | Names = (),
+    list_only: bool = False,
+    max_photos: int = 2000,
+    open_only: bool = False,
+    since: date | str | None = None,
+    until: date | str | None = None,
+    pool: int = 0,
+    legend: str | None = None,
+    max_cloud: float = 20,
+    match: int = 1,
+    contact: str | None = None,
+    crs: str | None = None,
+    encoding: str | None = None,
+    layer: str | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    device: Device = "cpu",
+    seed: int = 0,
+    overwrite: bool = False,
+) -> Fetched:
     """Download photos, OpenStreetMap data and imagery for an area, and write a project that maps it.
 
     A fetch that was interrupted, or that a service failed, goes on where it stopped when it is run again.
@@ -58,19 +84,28 @@ def fetch(place: Any, output: str | Path, **settings: Any) -> Fetched:
         A name; west, south, east and north in degrees; or polygons, as a file or in memory.
     output
         The folder to write in.
+
+    Returns
+    -------
+    Fetched
+        The project file, and a summary of what each service gave.
+
+    Examples
+    --------
+    >>> fetch("Stanford University", "stanford", contact="you@example.org").project  # doctest: +SKIP
     """
-    options, run = split_settings(FetchOptions, settings)
-    legend, store, summary = choose_legend(options.legend), Store(Path(output)), Summary()
+    options, run = split_settings(FetchOptions, locals())
+    classes, store, summary = choose_legend(options.legend), Store(Path(output)), Summary()
     with Session(store, options.contact, run.workers) as session:
         work = _Job(open_services(options, session), session, options, summary)
         given = _given_area(place, options, summary)
-        key = given.outline.wkb_hex if given else f"{place.strip()} {options.match}"
+        key = given.outline.wkb_hex if given else f"{str(place).strip()} {options.match}"
         store.claim(work.names, key, list_only=options.list_only, overwrite=run.overwrite)
         area = given or Nominatim(session, service_urls(options).get("nominatim")).find(
-            place.strip(), options.match, summary
+            str(place).strip(), options.match, summary
         )
         summary.figures |= {"place": area.name, "area_km2": area.km2, "bounds": area.outline.bounds}
-        work.run(area, legend, run.seed)
+        work.run(area, classes, run.seed)
     write_vector(area.layer, store.draft(AREA))
     write_project(
         store.draft(PROJECT), work.project(title=None if given else area.name.partition(",")[0][:150])

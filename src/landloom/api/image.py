@@ -6,12 +6,21 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from rasterio.windows import Window
 
-from landloom.api.public import job
+from landloom.api.inputs import (
+    Device,
+    File,
+    ImageInput,
+    LayerInput,
+    LegendInput,
+    Names,
+    RasterInput,
+)
+from landloom.api.public import public
 from landloom.api.results import ClassRaster
 from landloom.core.arrays import Bytes
 from landloom.core.errors import InputError, listed
@@ -41,9 +50,43 @@ if TYPE_CHECKING:
 MAX_MMU_PIXELS = 10_000
 
 
-@job(ClassifyOptions, Run)
+@public(ClassifyOptions, Run)
 def classify_image(
-    image: Any, output: str | Path | None = None, *, legend: Any = None, **settings: Any
+    image: ImageInput,
+    output: File | None = None,
+    *,
+    legend: LegendInput | None = None,
+    bands: Names | None = None,
+    sensor: Literal["landsat4", "landsat5", "landsat7", "landsat8", "landsat9", "sentinel2"] | None = None,
+    scale: float | None = None,
+    offset: float | None = None,
+    nodata: float | None = None,
+    mask: RasterInput | None = None,
+    keep_clouds: bool = False,
+    clip: LayerInput | None = None,
+    examples: LayerInput | RasterInput | None = None,
+    column: str | None = None,
+    rules: File | None = None,
+    dem: RasterInput | None = None,
+    method: Literal["auto", "maxlik", "tree", "forest", "boosted", "paper"] = "auto",
+    features: Names | None = None,
+    priors: Literal["equal", "sample"] = "equal",
+    smooth: int | None = None,
+    no_align: bool = False,
+    model: File | None = None,
+    save_model: File | None = None,
+    mmu: float = 0,
+    confidence: bool = False,
+    signatures: bool = False,
+    compare: bool = False,
+    crs: str | None = None,
+    encoding: str | None = None,
+    layer: str | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    device: Device = "cpu",
+    seed: int = 0,
+    overwrite: bool = False,
 ) -> ClassRaster:
     """Give every pixel of an image a class, from examples, rules or a saved model.
 
@@ -55,8 +98,17 @@ def classify_image(
         The GeoTIFF to write; without one, a temporary file that lasts as long as the process.
     legend
         The classes and their colours. Examples of other classes teach what to leave as nodata.
+
+    Returns
+    -------
+    ClassRaster
+        The GeoTIFF's path, its legend, and a summary with each class's area.
+
+    Examples
+    --------
+    >>> classify_image("scene.tar", "classes.tif", examples="fields.gpkg", column="class")  # doctest: +SKIP
     """
-    options, run = split_settings(ClassifyOptions, settings)
+    options, run = split_settings(ClassifyOptions, locals())
     path = geotiff_path(output)
     extras = _extra_paths(path, options)
     outputs = claim_outputs(run, [path, *extras.values()], image, options)

@@ -4,12 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from rasterio.windows import Window
 
-from landloom.api.public import job
+from landloom.api.inputs import (
+    Device,
+    File,
+    ImageInput,
+    LayerInput,
+    Names,
+    RasterInput,
+)
+from landloom.api.public import public
 from landloom.core.arrays import Array
 from landloom.core.errors import InputError, listed
 from landloom.core.options import Run, split_settings
@@ -41,13 +49,44 @@ class WrittenRaster:
     outputs: Sequence[Path]
 
 
-@job(IndexOptions, Run)
-def image_indices(image: Any, output: str | Path | None = None, **settings: Any) -> WrittenRaster:
+@public(IndexOptions, Run)
+def image_indices(
+    image: ImageInput,
+    output: File | None = None,
+    *,
+    bands: Names | None = None,
+    sensor: Literal["landsat4", "landsat5", "landsat7", "landsat8", "landsat9", "sentinel2"] | None = None,
+    scale: float | None = None,
+    offset: float | None = None,
+    nodata: float | None = None,
+    mask: RasterInput | None = None,
+    keep_clouds: bool = False,
+    clip: LayerInput | None = None,
+    indices: Names | None = None,
+    dem: RasterInput | None = None,
+    crs: str | None = None,
+    encoding: str | None = None,
+    layer: str | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    device: Device = "cpu",
+    seed: int = 0,
+    overwrite: bool = False,
+) -> WrittenRaster:
     """Write spectral indices, or any other features, as bands of 32-bit floats.
 
     `image` and `output` are as for `classify_image`.
+
+    Returns
+    -------
+    WrittenRaster
+        The GeoTIFF, with a band for each index.
+
+    Examples
+    --------
+    >>> image_indices("scene.tar", "indices.tif", indices=["ndvi", "ndbi"])  # doctest: +SKIP
     """
-    options, run = split_settings(IndexOptions, settings)
+    options, run = split_settings(IndexOptions, locals())
     path, summary = geotiff_path(output), Summary("indices")
     claim_outputs(run, [path], image, options)
     vocabulary = Vocabulary(open_scene(image, options, summary, dem=options.dem))
@@ -65,13 +104,47 @@ def image_indices(image: Any, output: str | Path | None = None, **settings: Any)
     return _write_features(path, features, list(terms), options, run, summary)
 
 
-@job(TextureOptions, Run)
-def image_texture(image: Any, output: str | Path | None = None, **settings: Any) -> WrittenRaster:
+@public(TextureOptions, Run)
+def image_texture(
+    image: ImageInput,
+    output: File | None = None,
+    *,
+    bands: Names | None = None,
+    sensor: Literal["landsat4", "landsat5", "landsat7", "landsat8", "landsat9", "sentinel2"] | None = None,
+    scale: float | None = None,
+    offset: float | None = None,
+    nodata: float | None = None,
+    mask: RasterInput | None = None,
+    keep_clouds: bool = False,
+    clip: LayerInput | None = None,
+    band: str | int | None = None,
+    window: int = 7,
+    levels: int = 32,
+    range: tuple[float, float] | None = None,
+    measures: Names | None = None,
+    crs: str | None = None,
+    encoding: str | None = None,
+    layer: str | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    device: Device = "cpu",
+    seed: int = 0,
+    overwrite: bool = False,
+) -> WrittenRaster:
     """Write one band's GLCM texture measures, as bands of 32-bit floats.
 
     `image` and `output` are as for `classify_image`.
+
+    Returns
+    -------
+    WrittenRaster
+        The GeoTIFF, with a band for each measure.
+
+    Examples
+    --------
+    >>> image_texture("scene.tif", "texture.tif", band="nir", window=7)  # doctest: +SKIP
     """
-    options, run = split_settings(TextureOptions, settings)
+    options, run = split_settings(TextureOptions, locals())
     path, summary = geotiff_path(output), Summary("texture")
     claim_outputs(run, [path], image, options)
     names = list(dict.fromkeys((options.measures or ",".join(MEASURES)).replace(" ", "").lower().split(",")))
@@ -92,16 +165,50 @@ def image_texture(image: Any, output: str | Path | None = None, **settings: Any)
     return _write_features(path, Features.prepare(scene, terms, run), names, options, run, summary, tags)
 
 
-@job(RegisterOptions, Run)
-def register_image(image: Any, output: str | Path | None = None, **settings: Any) -> WrittenRaster:
+@public(RegisterOptions, Run)
+def register_image(
+    image: ImageInput,
+    output: File | None = None,
+    *,
+    bands: Names | None = None,
+    sensor: Literal["landsat4", "landsat5", "landsat7", "landsat8", "landsat9", "sentinel2"] | None = None,
+    scale: float | None = None,
+    offset: float | None = None,
+    nodata: float | None = None,
+    mask: RasterInput | None = None,
+    keep_clouds: bool = False,
+    clip: LayerInput | None = None,
+    reference: ImageInput | None = None,
+    points: LayerInput | None = None,
+    band: str | int | None = None,
+    order: int = 2,
+    resampling: Literal["nearest", "bilinear", "cubic"] = "cubic",
+    crs: str | None = None,
+    encoding: str | None = None,
+    layer: str | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    device: Device = "cpu",
+    seed: int = 0,
+    overwrite: bool = False,
+) -> WrittenRaster:
     """Move an image to its true place by a polynomial, and write its tie points to OUT-points.csv.
 
     `image` and `output` are as for `classify_image`.
+
+    Returns
+    -------
+    WrittenRaster
+        The GeoTIFF, and a summary with the tie points' errors.
+
+    Examples
+    --------
+    >>> register_image("scene.tif", "placed.tif", reference="base.tif")  # doctest: +SKIP
     """
     from landloom.io.tables import write_table
     from landloom.sources.image.register import register
 
-    options, run = split_settings(RegisterOptions, settings)
+    options, run = split_settings(RegisterOptions, locals())
     path, summary = geotiff_path(output), Summary()
     points = path.with_name(f"{path.stem}-points.csv")
     claim_outputs(run, [path, points], image, options)

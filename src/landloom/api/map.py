@@ -9,48 +9,78 @@
     other layers ───┘
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from landloom.api.public import job
+import pandas as pd
+
+from landloom.api.inputs import Device, File, LayerInput, LegendInput, Names, SourceInput
+from landloom.api.public import public
 from landloom.api.results import LabelledRows
+from landloom.core.errors import InputError, listed
 from landloom.core.evidence import with_columns
 from landloom.core.options import Run
 from landloom.core.summary import Summary
-from landloom.fusion.fuse import check_fusion, fuse
-from landloom.fusion.options import FusionOptions, RegionOptions
+from landloom.fusion.fuse import fuse
+from landloom.fusion.options import FusionOptions
 from landloom.io import osm
 from landloom.io.output import atomic_folder, claim_outputs
-from landloom.project.plan import Kind, extract_of, gather_project, make_study, open_sources, with_implied
-from landloom.project.recording import PROJECT_FILE, record_project
-from landloom.project.schema import General, is_project
-from landloom.project.study import read_regions
+from landloom.project.files import is_project
+from landloom.project.loading import load_project
+from landloom.project.recording import record_path, record_project
+from landloom.project.schema import Project, ProjectOptions, RegionOptions
+from landloom.project.sources import Findings, gather_evidence
 from landloom.publish.options import MAP_FILES, PublishOptions
-
-SOURCES = {
-    "photos": Kind("photos", "PhotoOptions", "PhotoSource"),
-    "buildings": Kind("buildings", "BuildingOptions", "BuildingSource"),
-    "image": Kind("image", "ImageOptions", "ImageSource"),
-    "aerial": Kind("aerial", "AerialOptions", "AerialSource"),
-    "context": Kind("context", "ContextOptions", "ContextSource"),
-}
+from landloom.sources import PACKAGES
 
 
-@job(General, RegionOptions, FusionOptions, PublishOptions, Run)
+@public(Run, ProjectOptions, RegionOptions, FusionOptions, PublishOptions)
 def map_land_use(
-    regions: Any,
-    output: str | Path | None = None,
+    regions: LayerInput,
+    output: File | None = None,
     *,
-    photos: Any = None,
-    buildings: Any = None,
-    image: Any = None,
-    aerial: Any = None,
-    context: Any = None,
+    photos: SourceInput | None = None,
+    buildings: SourceInput | None = None,
+    image: SourceInput | None = None,
+    aerial: SourceInput | None = None,
+    context: SourceInput | Sequence[SourceInput] | None = None,
+    sources: Mapping[str, SourceInput] | None = None,
     set: Iterable[str] | Mapping[str, Any] = (),
-    **settings: Any,
+    legend: LegendInput | None = None,
+    known: LayerInput | Sequence[LayerInput] | None = None,
+    id: str | None = None,
+    method: Literal["auto", "paper"] | None = None,
+    ignore_tags: bool = False,
+    crs: str | None = None,
+    encoding: str | None = None,
+    layer: str | None = None,
+    clip: LayerInput | None = None,
+    max_area: float | None = None,
+    footprints: bool | None = None,
+    tags: bool | None = None,
+    streets: bool | None = None,
+    folds: str | None = None,
+    trust: Mapping[str, float] | None = None,
+    balance: float | None = None,
+    fill: bool | None = None,
+    model: File | None = None,
+    save_model: File | None = None,
+    title: str | None = None,
+    scheme: Literal["hilucs", "lbcs"] | None = None,
+    credit: Names | None = None,
+    paper: Literal["a4", "a3", "letter", "tabloid"] | None = None,
+    dpi: int | None = None,
+    thumbnails: bool | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    device: Device = "cpu",
+    seed: int | None = None,
+    overwrite: bool = False,
 ) -> LabelledRows:
     """Map the land use of regions from whatever evidence there is.
+
+    A keyword that is None takes its value from the project file, if there is one, and else its default.
 
     Parameters
     ----------
@@ -59,16 +89,21 @@ def map_land_use(
     output
         The folder for the GeoPackage, the maps, the report and `project.toml`. Without one nothing
         is written, except that a project file's map goes to `map/` beside it.
-    set
-        Any option by its key in a project file: ``{"image.dem": "dem.tif"}`` or ``["image.dem=dem.tif"]``.
     photos, buildings, image, aerial
         A source's data, or a dict of its options with the data as ``path``.
     context
         A further layer, a list of them, or a dict of them by name. Each may be a dict of options.
+    sources
+        The same, for any source by its name.
+    set
+        Any option by its key in a project file: ``{"image.dem": "dem.tif"}`` or ``["image.dem=dem.tif"]``.
+    ignore_tags
+        Do not use an OpenStreetMap extract's tags.
 
     Returns
     -------
-    The regions with `label`, `confidence`, `runner_up`, `p_<class>`, `area_m2` and `decided_by`.
+    LabelledRows
+        The regions with `label`, `confidence`, `runner_up`, `p_<class>`, `area_m2` and `decided_by`.
 
     Examples
     --------
@@ -78,45 +113,46 @@ def map_land_use(
     >>> map_land_use(lots, context=zones).table["label"].tolist()
     ['industrial', nan]
     """
-    running = {key: settings.pop(key) for key in Run.model_fields.keys() & settings.keys() - {"seed"}}
-    settings |= {
-        "photos": photos,
-        "buildings": buildings,
-        "image": image,
-        "aerial": aerial,
-        "context": context,
-    }
-    summary = Summary()
-    asked = gather_project(regions, settings, set, SOURCES, summary)
-    project, run = with_implied(asked, SOURCES), Run.parse(running | {"seed": asked.general.seed})
-    paper = project.general.method == "paper"
-    folder = Path(output) if output else Path(regions).parent / "map" if is_project(regions) else None
-    files = [] if folder is None else [folder / name for name in (*MAP_FILES, PROJECT_FILE)]
-    outputs = claim_outputs(run, files, *project.tables().values())
+    keywords, summary = {**locals(), **(sources or {})}, Summary()
+    if unknown := (sources or {}).keys() - PACKAGES.keys():
+        raise InputError(f"There is no source {listed(unknown)}. There are {listed(PACKAGES)}.")
+    folder = Path(output) if output else Path(str(regions)).parent / "map" if is_project(regions) else None
+    project = load_project(regions, keywords, set, summary, folder)
+    run = Run.parse({key: keywords[key] for key in Run.model_fields} | {"seed": project.general.seed})
+    outputs = _claim(folder, project, run, regions)
 
-    rows, shapes = read_regions(project.regions, summary)
-    study = make_study(project, rows, shapes, run, SOURCES, summary)
-    sources = open_sources(project, study, rows, SOURCES)
-    check_fusion(study, sources, project.fusion, paper=paper)
-
-    evidence = [source.evidence() for source in sources.values()]
-    table = with_columns(rows, fuse(study, evidence, project.fusion, summary, paper=paper))
+    found = gather_evidence(project, run, summary)
+    columns = fuse(found.study, found.evidence, project.fusion, summary, paper=project.follows_papers)
+    table = with_columns(found.rows, pd.concat([columns, *(e.columns for e in found.evidence)], axis=1))
     if folder is not None:
-        from landloom.publish.folder import publish_map
+        _write(folder, project, found, table, summary)
+    return LabelledRows(table, found.study.legend, summary, outputs)
 
-        extract = extract_of(project) if project.regions.streets else None
-        with atomic_folder(folder) as draft:
-            record_project(asked, rows, draft, folder, summary)
-            publish_map(
-                draft,
-                table,
-                study.legend,
-                summary,
-                evidence=evidence,
-                streets=None if extract is None else osm.read_lines(extract),
-                footprints=getattr(sources.get("buildings"), "footprints", None),
-                id_column=project.general.id,
-                options=project.publish,
-                run=run,
-            )
-    return LabelledRows(table, study.legend, summary, outputs)
+
+def _claim(folder: Path | None, project: Project, run: Run, regions: Any) -> list[Path]:
+    """The inputs are named first, since where the project is recorded depends on them."""
+    models = claim_outputs(run, [], regions, *project.tables().values())
+    if folder is None:
+        return models
+    return claim_outputs(run, [*(folder / name for name in MAP_FILES), record_path(folder)]) + models
+
+
+def _write(folder: Path, project: Project, found: Findings, table: Any, summary: Summary) -> None:
+    """Write a map's files and its project, all or none."""
+    from landloom.publish.folder import publish_map
+
+    extract = project.extract if project.regions.streets else None
+    with atomic_folder(folder) as draft:
+        record_project(project, found.rows, draft, folder, summary)
+        publish_map(
+            draft,
+            table,
+            found.study.legend,
+            summary,
+            evidence=found.evidence,
+            streets=None if extract is None else osm.read_lines(extract),
+            footprints=next((e.footprints for e in found.evidence if e.footprints is not None), None),
+            id_column=project.general.id,
+            options=project.publish,
+            run=found.study.run,
+        )

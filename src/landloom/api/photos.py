@@ -1,9 +1,11 @@
 """Label photos."""
 
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
+from datetime import date
+from typing import Literal
 
-from landloom.api.public import job
+from landloom.api.inputs import Device, File, LayerInput, LegendInput
+from landloom.api.public import public
 from landloom.api.results import LabelledRows
 from landloom.core.errors import InputError
 from landloom.core.evidence import with_columns
@@ -23,9 +25,32 @@ from landloom.sources.photos.source import PhotoSource
 from landloom.sources.photos.training import Teacher
 
 
-@job(PhotoOptions, Run)
+@public(PhotoOptions, Run)
 def label_photos(
-    photos: Any, output: str | Path | None = None, *, legend: Any = None, **settings: Any
+    photos: LayerInput | Sequence[File],
+    output: File | None = None,
+    *,
+    legend: LegendInput | None = None,
+    examples: LayerInput | None = None,
+    column: str = "land_use",
+    pool: LayerInput | None = None,
+    grow_to: int = 3000,
+    method: Literal["auto", "paper"] = "auto",
+    flat: bool = False,
+    encoder: File | None = None,
+    detail: Literal["auto", "low", "high"] = "auto",
+    since: date | str | None = None,
+    until: date | str | None = None,
+    model: File | None = None,
+    save_model: File | None = None,
+    crs: str | None = None,
+    encoding: str | None = None,
+    layer: str | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    device: Device = "cpu",
+    seed: int = 0,
+    overwrite: bool = False,
 ) -> LabelledRows:
     """Give each photo a land use, and say whether it was taken indoors.
 
@@ -42,8 +67,12 @@ def label_photos(
     Returns
     -------
     Every input row, with `label`, `confidence`, `runner_up`, `p_<class>`, `setting` and `relevance`.
+
+    Examples
+    --------
+    >>> label_photos("holiday/", legend="campus").table[["file", "label"]]  # doctest: +SKIP
     """
-    options, run = split_settings(PhotoOptions, settings | {"path": photos})
+    options, run = split_settings(PhotoOptions, locals(), path=photos)
     check_vector_output(output)
     outputs = claim_outputs(run, [output], options)
     summary = Summary(method=options.description)

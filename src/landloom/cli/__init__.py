@@ -2,15 +2,18 @@
 
 import atexit
 import gc
+import io
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
 import landloom
-from landloom.api.public import tuned
 from landloom.core.errors import LandloomError
+from landloom.core.secrets import without_secrets
+from landloom.core.wording import called_by_command
 
 COMMANDS = {
     "demo": ("command", "Make two example maps, with no data and no network."),
@@ -40,18 +43,29 @@ for place, (name, (member, purpose)) in enumerate(COMMANDS.items()):
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. A fault in the input ends with one message and status 2."""
-    # As `tuned` does, but before BLAS has started any thread.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if arguments is None:
-        atexit.register(gc.freeze)  # the process is ours, and its last sweep would free nothing of use
+        _tune_process()
     try:
-        with tuned():
+        with called_by_command():
             app(arguments, exit_on_error=False, print_error=False)
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         sys.exit(141)
     except (LandloomError, CycloptsError, OSError) as error:
-        print(f"landloom: {_message(error)}", file=sys.stderr)
+        print(f"landloom: {without_secrets(_message(error))}", file=sys.stderr)
         sys.exit(2)
+
+
+def _tune_process() -> None:
+    """Settings for a process that is ours alone. The library itself changes none."""
+    # BLAS's idle threads would spin on the cores that ours need.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # The garbage collector would sweep again and again while libraries load, and once more at exit.
+    gc.set_threshold(1_000_000)
+    atexit.register(gc.freeze)
+    warnings.filterwarnings("ignore", module="PIL")  # a photo that cannot be used is listed in the summary
+    # Redirected output on Windows has a code page, which lacks most letters.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def _message(error: Exception) -> str:

@@ -34,5 +34,8 @@ def command(
     """
     from landloom.api.fetch import fetch
 
-    result = fetch(place, output, **given(options, run), **({"sources": sources} if sources else {}))
+    keywords = given(options, run)
+    if sources:
+        keywords["sources"] = sources
+    result = fetch(place, output, **keywords)
     report(result.summary, result.outputs, as_json=json)

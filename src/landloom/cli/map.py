@@ -1,15 +1,26 @@
 """`landloom map`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
+from pydantic import Field, create_model
 
 from landloom.cli.common import Json, RunFlags, given, report
 from landloom.core.errors import InputError
+from landloom.core.options import Settings
+from landloom.core.source import SourceSpec
 from landloom.publish.options import PublishOptions
+from landloom.sources import PACKAGES, spec_of
 
-Evidence = Annotated[str | None, Parameter(group="Evidence")]
+
+def _flag(spec: SourceSpec) -> Any:
+    return list[str] | None if spec.repeatable else str | None, Field(None, description=spec.help)
+
+
+SourceFlags = create_model(
+    "SourceFlags", __base__=Settings, **{name: _flag(spec_of(name)) for name in PACKAGES}
+)
 Learning = Annotated[str | None, Parameter(group="Known labels")]
 
 
@@ -18,14 +29,10 @@ def command(
     /,
     *,
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
-    photos: Evidence = None,
-    buildings: Evidence = None,
-    image: Evidence = None,
-    aerial: Evidence = None,
-    context: Annotated[list[str] | None, Parameter(group="Evidence")] = None,
+    sources: Annotated[SourceFlags | None, Parameter(name="*", group="Evidence")] = None,
     ignore_tags: Annotated[bool, Parameter(group="Evidence")] = False,
     legend: str | None = None,
-    known: Learning = None,
+    known: Annotated[list[str] | None, Parameter(group="Known labels")] = None,
     id: Learning = None,
     folds: Learning = None,
     model: Learning = None,
@@ -34,6 +41,7 @@ def command(
     set: list[str] | None = None,
     clip: str | None = None,
     crs: str | None = None,
+    encoding: str | None = None,
     layer: str | None = None,
     publish: Annotated[
         PublishOptions | None, Parameter(name="*", group="Drawing", negative=None, negative_iterable=())
@@ -51,16 +59,6 @@ def command(
         Polygons to label, an OpenStreetMap extract to make blocks from, or a project file.
     output
         The folder for the results. A project file's go to map/ beside it unless given.
-    photos
-        Geotagged photos: a folder, a table or a point layer.
-    buildings
-        Building footprints, or an OpenStreetMap extract.
-    image
-        A multispectral image, such as a Landsat or Sentinel-2 product.
-    aerial
-        An image with pixels of 0.3 to 2.5 m.
-    context
-        Another layer: zoning, points of interest, a class raster. Repeat it for more.
     ignore_tags
         Do not use an OpenStreetMap extract's tags.
     legend
@@ -83,22 +81,20 @@ def command(
         Polygons to which an extract's blocks are cut.
     crs
         CRS of an input that has none, such as EPSG:32633.
+    encoding
+        Encoding of a text table or shapefile that is not Unicode and does not say, such as cp1250.
     layer
         Layer to read from a file of regions that has several.
     """
     from landloom.api.map import map_land_use
-    from landloom.project.schema import is_project
+    from landloom.project.files import is_project
 
     if output is None and not is_project(regions):
         raise InputError("Name a folder for the results with -o, such as -o out.")
     result = map_land_use(
         regions,
         output,
-        photos=photos,
-        buildings=buildings,
-        image=image,
-        aerial=aerial,
-        context=context,
+        sources=given(sources),
         ignore_tags=ignore_tags,
         legend=legend,
         known=known,
@@ -110,6 +106,7 @@ def command(
         set=set or (),
         clip=clip,
         crs=crs,
+        encoding=encoding,
         layer=layer,
         **given(publish, run),
     )

@@ -1,6 +1,5 @@
 """`landloom photos`."""
 
-from pathlib import Path
 from typing import Annotated
 
 from cyclopts import App
@@ -13,7 +12,7 @@ app = App(name="photos", help="Label ground photos.")
 
 @app.command
 def label(
-    photos: Path,
+    photos: str,
     /,
     *,
     output: Output,

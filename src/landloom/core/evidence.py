@@ -1,7 +1,7 @@
 """What passes between the sources and the fusion, and the columns that a labelled table gains."""
 
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -37,6 +37,9 @@ class Evidence:
     `features` are numbers to learn from, NaN where unseen. `details` has a `region` column, and
     whatever helps a reader to check the evidence, such as its photos. `trust` is the chance that the source
     is right about a region that it covers whole; 1 means that its likelihoods are calibrated already.
+
+    A source may also have `columns` to add to the map, a row for each region; `footprints`, as a GeoSeries
+    in the regions' CRS; and a `backdrop`, a `Raster` to show under the map.
     """
 
     source: str
@@ -46,12 +49,9 @@ class Evidence:
     summary: Summary = field(default_factory=Summary)
     details: pd.DataFrame | None = None
     trust: float = field(kw_only=True)
-
-
-class Source(Protocol):
-    """Made from `(options, study)`, which checks the input quickly; `evidence` does the long work."""
-
-    def evidence(self) -> Evidence: ...
+    columns: pd.DataFrame | None = None
+    footprints: Any = None
+    backdrop: Any = None
 
 
 def label_columns(probabilities: pd.DataFrame) -> pd.DataFrame:

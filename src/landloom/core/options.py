@@ -17,6 +17,9 @@ from pydantic import (
 )
 
 from landloom.core.errors import InputError, listed
+from landloom.core.secrets import without_secrets
+
+WRITTEN = ("save_model", "probabilities", "polygons")  # options that name a file to write
 
 
 def is_url(source: object) -> bool:
@@ -25,10 +28,8 @@ def is_url(source: object) -> bool:
 
 
 def name_of(source: object, role: str = "the input") -> str:
-    """How a message refers to an input: its path, or `role` for an in-memory object."""
-    if is_url(source):
-        return str(source).partition("?")[0]  # the query may hold a signature
-    return str(source) if isinstance(source, str | os.PathLike) else role
+    """How a message refers to an input: its path without any password, or `role` for an in-memory object."""
+    return without_secrets(str(source)) if isinstance(source, str | os.PathLike) else role
 
 
 def _resolve(value: Any, info: ValidationInfo) -> Any:
@@ -79,7 +80,7 @@ def from_pairs(pairs: tuple[str, ...]) -> dict[str, str]:
 
 
 class Settings(BaseModel):
-    """Frozen options, whose attribute docstrings are the command's help."""
+    """Frozen options, whose fields' descriptions are the help of the command and of the function."""
 
     model_config = ConfigDict(
         frozen=True,
@@ -105,6 +106,8 @@ def explain(error: ValidationError, options: Iterable[str] = ()) -> str:
     if fault["type"] == "extra_forbidden":
         choices = f" (there are {listed(options, 40)})" if len(fault["loc"]) == 1 else ""
         problem = f"there is no such option{choices}"
+    elif fault["type"].startswith("date_"):
+        problem = f"write a day as YYYY-MM-DD, not {fault['input']!r}"
     elif isinstance(fault["input"], str | int | float):
         problem += f", not {fault['input']!r}"
     return ": ".join(filter(None, [".".join(str(part) for part in fault["loc"]), problem]))
@@ -113,16 +116,11 @@ def explain(error: ValidationError, options: Iterable[str] = ()) -> str:
 class Run(Settings):
     """How a job runs."""
 
-    workers: int | None = Field(None, ge=1)
-    """Threads to use; all cores unless given."""
-    scheduler: str | None = None
-    """Address of a Dask scheduler that does the heavy work."""
-    device: Literal["cpu", "cuda"] = "cpu"
-    """Where the networks run."""
-    seed: int = Field(0, ge=0)
-    """Seed of every random choice."""
-    overwrite: bool = False
-    """Replace outputs that exist."""
+    workers: int | None = Field(None, ge=1, description="Threads to use; all cores unless given.")
+    scheduler: str | None = Field(None, description="Address of a Dask scheduler that does the heavy work.")
+    device: Literal["cpu", "cuda"] = Field("cpu", description="Where the networks run.")
+    seed: int = Field(0, ge=0, description="Seed of every random choice.")
+    overwrite: bool = Field(False, description="Replace outputs that exist.")
 
     @property
     def threads(self) -> int:
@@ -139,21 +137,23 @@ class Run(Settings):
 class SourceOptions(Settings):
     """What every source's table in a project file holds."""
 
-    path: Input | None = None
-    """The source's data."""
-    crs: str | None = None
-    """CRS of an input that has none, such as EPSG:32633."""
-    encoding: str | None = None
-    """Encoding of a text table or shapefile that is not Unicode and does not say, such as cp1250."""
-    layer: str | None = None
-    """Layer to read from a file that has several."""
+    path: Input | None = Field(None, description="The source's data.")
+    crs: str | None = Field(None, description="CRS of an input that has none, such as EPSG:32633.")
+    encoding: str | None = Field(
+        None,
+        description="Encoding of a text table or shapefile that is not Unicode and does not say, such as "
+        "cp1250.",
+    )
+    layer: str | None = Field(None, description="Layer to read from a file that has several.")
 
 
 OptionsT = TypeVar("OptionsT", bound=Settings)
 
 
-def split_settings(kind: type[OptionsT], settings: Mapping[str, Any]) -> tuple[OptionsT, Run]:
-    """Sort a job's keywords into its own options and those of the run."""
-    own = {key: value for key, value in settings.items() if key not in Run.model_fields}
-    run = {key: value for key, value in settings.items() if key in Run.model_fields}
-    return kind.parse(own), Run.parse(run)
+def split_settings(kind: type[OptionsT], arguments: Mapping[str, Any], **more: Any) -> tuple[OptionsT, Run]:
+    """Check a public function's arguments as its own options and as those of the run."""
+
+    def picked(fields: Iterable[str]) -> dict[str, Any]:
+        return {key: arguments[key] for key in fields if arguments.get(key) is not None}
+
+    return kind.parse(picked(kind.model_fields) | more), Run.parse(picked(Run.model_fields))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from landloom.core.errors import listed
+from landloom.core.secrets import without_passwords, without_secrets
 
 
 @dataclass(repr=False)
@@ -24,7 +25,7 @@ class Summary:
 
     def skip(self, reason: str, items: Iterable[object]) -> None:
         """List the files or rows that were left out for one reason, if there are any."""
-        if names := [str(item) for item in items]:
+        if names := [without_secrets(str(item)) for item in items]:
             self.skipped.setdefault(reason, []).extend(names)
 
     def skip_rows(self, reason: str, chosen: Any) -> None:
@@ -34,12 +35,12 @@ class Summary:
 
     def note(self, text: str) -> None:
         """Tell the user something, once."""
-        if text not in self.notes:
+        if (text := without_secrets(text)) not in self.notes:
             self.notes.append(text)
 
     def credit(self, text: str) -> None:
         """Add a credit line, once."""
-        if text not in self.credits:
+        if (text := without_passwords(text)) not in self.credits:
             self.credits.append(text)
 
     def remarks(self) -> list[str]:

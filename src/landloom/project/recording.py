@@ -1,20 +1,30 @@
 """Record a map's options as the project file that makes it again."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date
+from itertools import count
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import pandas as pd
 
-from landloom.core.options import Settings, is_url, relative_path
+from landloom.core.options import WRITTEN, Settings, relative_path
+from landloom.core.secrets import without_passwords, without_secrets
 from landloom.core.summary import Summary
 from landloom.io.labels import read_known
+from landloom.io.output import is_input
 from landloom.io.tables import find_column
-from landloom.project.schema import Project, write_project
+from landloom.project.files import is_as_written, write_project
+from landloom.project.schema import Project
 
 PROJECT_FILE = "project.toml"
+
+
+def record_path(folder: Path) -> Path:
+    """Where a map's project goes: `project.toml`, unless that is an input or has been written by hand."""
+    paths = (folder / (f"project-{number}.toml" if number > 1 else PROJECT_FILE) for number in count(1))
+    return next(path for path in paths if not path.exists() or (is_as_written(path) and not is_input(path)))
 
 
 def record_project(project: Project, rows: Any, draft: Path, folder: Path, summary: Summary) -> None:
@@ -28,7 +38,7 @@ def record_project(project: Project, rows: Any, draft: Path, folder: Path, summa
             value = {
                 name: getattr(value, name) for name in type(value).model_fields if _is_chosen(value, name)
             }
-        if isinstance(value, dict):
+        if isinstance(value, Mapping):
             return {str(name): plain(item, f"{key}.{name}".lstrip(".")) for name, item in value.items()}
         if isinstance(value, list | tuple):
             return [plain(item, f"{key}.{number}") for number, item in enumerate(value, 1)]
@@ -36,8 +46,11 @@ def record_project(project: Project, rows: Any, draft: Path, folder: Path, summa
             return _save_table(value, draft, key)
         if isinstance(value, Path):
             return relative_path(value, folder)
-        if is_url(value) and key.rpartition(".")[0] != "publish.credit":
-            return _without_secrets(value, key, summary)
+        if isinstance(value, str) and key.startswith("publish."):  # a credit's link keeps its query
+            return without_passwords(value)
+        if isinstance(value, str) and (safe := without_secrets(value)) != value:
+            summary.note(f"{PROJECT_FILE} gives {key} without its query or password, which may be secret.")
+            return safe
         if isinstance(value, str | int | float | date):
             return value
         if isinstance(name := getattr(value, "name", None), str) and Path(name).is_file():
@@ -46,15 +59,8 @@ def record_project(project: Project, rows: Any, draft: Path, folder: Path, summa
         return f"{key}.tif"
 
     document: dict[str, Any] = {}
-    if isinstance(known := project.general.known, pd.Series):
-        id_column = project.general.id
-        keys = (
-            {id_column: rows[find_column(rows, id_column)].to_numpy()}
-            if id_column
-            else {"row": range(1, len(rows) + 1)}
-        )
-        table = pd.DataFrame({**keys, "label": read_known(rows, known, id=None, summary=summary)})
-        project = replace(project, general=project.general.model_copy(update={"known": table}))
+    known = _joinable(project.general.known, rows, project.general.id)
+    project = replace(project, general=project.general.model_copy(update={"known": known}))
     for name, options in project.tables().items():
         values = plain(options, name)
         table, _, layer = name.partition(".")
@@ -64,29 +70,44 @@ def record_project(project: Project, rows: Any, draft: Path, folder: Path, summa
             document.setdefault(table, {})[layer] = values
         elif values:
             document[table] = values
-    write_project(draft / PROJECT_FILE, document)
+    name = record_path(folder).name
+    write_project(draft / name, document)
+    if name != PROJECT_FILE:
+        summary.note(f"{folder / PROJECT_FILE} was left as it is. This map's own options are in {name}.")
+
+
+def _joinable(known: Any, rows: Any, id_column: str | None) -> Any:
+    """Known labels, with any Series made a table that can be joined to the rows again."""
+    if isinstance(known, list):
+        return [_joinable(item, rows, id_column) for item in known]
+    if not isinstance(known, pd.Series):
+        return known
+    keys = (
+        {id_column: rows[find_column(rows, id_column)].to_numpy()}
+        if id_column
+        else {"row": range(1, len(rows) + 1)}
+    )
+    return pd.DataFrame({**keys, "label": read_known(rows, known, id=None, summary=Summary())})
 
 
 def _is_chosen(options: Settings, name: str) -> bool:
     # A rerun must not stop at, or replace, the model that the first run saved.
-    return name in options.model_fields_set and getattr(options, name) is not None and name != "save_model"
-
-
-def _without_secrets(url: str, key: str, summary: Summary) -> str:
-    parts = urlsplit(url)
-    if not parts.query and "@" not in parts.netloc:
-        return url
-    summary.note(f"{PROJECT_FILE} gives {key} without its query or password, which may be secret.")
-    return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="").geturl()
+    return name in options.model_fields_set and getattr(options, name) is not None and name not in WRITTEN
 
 
 def _save_table(table: Any, draft: Path, key: str) -> str:
     if isinstance(table, pd.Series):
         table = table.to_frame("geometry")
-    if "file" in table and key.startswith("photos"):  # a saved table's paths count from its own folder
-        table = table.assign(file=table["file"].map(lambda file: str(Path(file).resolve()), "ignore"))
+    if "file" in table and not key.startswith(
+        ("regions", "known")
+    ):  # they will count from the table's folder
+        table = table.assign(file=table["file"].map(_absolute, "ignore"))
     mixed = table.select_dtypes(include="object", exclude="str").columns
     file = Path("inputs", "".join(c if c.isalnum() else "_" for c in key.removesuffix(".path")) + ".parquet")
     (draft / file.parent).mkdir(exist_ok=True)
     table.astype(dict.fromkeys(mixed, "str")).rename(columns=str).to_parquet(draft / file, index=False)
     return file.as_posix()
+
+
+def _absolute(file: Any) -> Any:
+    return str(Path(file).resolve()) if isinstance(file, str | Path) and Path(file).is_file() else file

@@ -1,50 +1,57 @@
-"""Project files: everything that decides a map, in TOML.
+"""What a project holds: everything that decides a map.
 
 Options come from a file, from flags or keywords, and from `--set`. All three become *tables*: a dict
 from a table's name (`photos`, `context.zoning`, or "" for the top level) to its keys and values.
 """
 
-import os
 import re
-import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any, Literal, Self
 
-import tomli_w
 from pydantic import Field
 
 from landloom.core.errors import InputError, listed
-from landloom.core.legend import read_toml
-from landloom.core.options import Settings, SourceOptions, as_path, is_url, name_of
-from landloom.fusion.options import FusionOptions, RegionOptions
+from landloom.core.options import Input, Settings, SourceOptions, as_path, name_of
+from landloom.fusion.options import FusionOptions
 from landloom.io.osm import is_extract
-from landloom.io.output import atomic
 from landloom.publish.options import PublishOptions
-from landloom.sources.context.options import ContextOptions
+from landloom.sources import PACKAGES, spec_of
 
-VERSION = 2
 Tables = dict[str, dict[str, Any]]
 
 
-class General(Settings):
+class ProjectOptions(Settings):
     """The keys at the top of a project file."""
 
-    legend: Any = None
-    """`urban`, `campus`, a TOML file, or the legend itself as a table."""
-    known: Any = None
-    """A column of the regions, a table that `id` joins to them, or `tags`."""
-    id: str | None = None
-    """The column that names a region."""
-    method: Literal["auto", "paper"] = "auto"
-    """`paper` has each source follow its paper, and pools them without learning."""
+    legend: Any = Field(None, description="`urban`, `campus`, a TOML file, or the legend itself as a table.")
+    known: Any = Field(
+        None, description="A column of the regions, a table that `id` joins to them, or `tags`."
+    )
+    id: str | None = Field(None, description="The column that names a region.")
+    method: Literal["auto", "paper"] = Field(
+        "auto", description="`paper` has each source follow its paper, and pools them without learning."
+    )
     seed: int = Field(0, ge=0)
 
 
-_FIXED: dict[str, type[Settings]] = {
-    "": General,
+class RegionOptions(SourceOptions):
+    """The polygons to label, or the OpenStreetMap extract to make blocks from."""
+
+    clip: Input | None = Field(None, description="Polygons to which an extract's blocks are cut.")
+    max_area: float = Field(
+        40_000, ge=1000, description="The largest built-up block made from an extract, in square metres."
+    )
+    footprints: bool = Field(True, description="Use the extract's footprints, unless others are given.")
+    tags: bool = Field(
+        True, description="Use the tags of an extract, whether it gives the regions or the footprints."
+    )
+    streets: bool = Field(True, description="Draw the extract's streets over the map.")
+
+
+FIXED: dict[str, type[Settings]] = {
+    "": ProjectOptions,
     "regions": RegionOptions,
     "fusion": FusionOptions,
     "publish": PublishOptions,
@@ -55,7 +62,7 @@ _FIXED: dict[str, type[Settings]] = {
 class Project:
     """Checked options. `sources` is by table: `photos`, `context.zoning` and so on."""
 
-    general: General
+    general: ProjectOptions
     regions: RegionOptions
     fusion: FusionOptions
     publish: PublishOptions
@@ -66,6 +73,17 @@ class Project:
         last = {"fusion": self.fusion, "publish": self.publish}
         return {"": self.general, "regions": self.regions, **self.sources, **last}
 
+    @property
+    def follows_papers(self) -> bool:
+        """Whether each source follows its paper, and nothing is learned in fusion."""
+        return self.general.method == "paper"
+
+    @property
+    def extract(self) -> Any:
+        """The OpenStreetMap extract that gives the regions or a source, if one does."""
+        paths = [self.regions.path, *(options.path for options in self.sources.values())]
+        return next(filter(is_extract, paths), None)
+
     def with_defaults(self, **values: Any) -> Self:
         """Give these values to every source that has such an option and has not been given it."""
         sources = {}
@@ -75,40 +93,20 @@ class Project:
         return replace(self, sources=sources)
 
 
-def is_project(source: object) -> bool:
-    """Whether `source` is the path of a project file."""
-    return isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".toml"
-
-
-def read_project(path: str | Path, kinds: Mapping[str, str]) -> Tables:
-    """Read a project file, with its paths resolved. `kinds` names each source's options class."""
-    path = Path(path)
-    document = read_toml(path)
-    if (version := str(document.pop("version", VERSION))) not in ("1", "2"):
-        raise InputError(f"{path} has version {version}; this landloom reads up to {VERSION}.")
-    tables = {}
-    for name, values in to_tables(document, kinds).items():
-        options = _parse(name, values, kinds, path.parent, str(path))
-        tables[name] = {key: getattr(options, key) for key in options.model_fields_set}
-    if version == "1" and is_extract(tables.get("regions", {}).get("path")):
-        tables["regions"].setdefault("tidy", False)  # its labels and samples name the blocks as they were
-    return tables
-
-
-def to_tables(document: Mapping[str, Any], kinds: Mapping[str, str]) -> Tables:
+def to_tables(document: Mapping[str, Any]) -> Tables:
     """Sort nested options into tables. A bare input stands for a table with that `path`."""
     tables: Tables = {"": {}}
     for key, value in document.items():
         if value is None:
             continue
-        if key == "context":
-            tables |= {f"context.{name}": _table(layer) for name, layer in _layers(value).items()}
-        elif key in kinds or key in _FIXED:
+        if key in PACKAGES and spec_of(key).repeatable:
+            tables |= {f"{key}.{name}": _table(layer) for name, layer in _layers(value).items()}
+        elif key in PACKAGES or key in FIXED:
             tables[key] = _table(value)
-        elif key in General.model_fields:
+        elif key in ProjectOptions.model_fields:
             tables[""][key] = value
         else:
-            choices = listed([*General.model_fields, *filter(None, _FIXED), *kinds], 20)
+            choices = listed([*ProjectOptions.model_fields, *filter(None, FIXED), *PACKAGES], 20)
             raise InputError(f"A project has no key or table {key!r}. It has {choices}.")
     return tables
 
@@ -117,12 +115,12 @@ def _table(value: Any) -> dict[str, Any]:
     return dict(value) if isinstance(value, Mapping) else {"path": value}
 
 
-def _layers(context: Any) -> dict[str, Any]:
-    """Name context layers, which come as one, as a list, or already by name."""
-    if isinstance(context, Mapping) and "path" not in context:
-        return dict(context)
+def _layers(layers: Any) -> dict[str, Any]:
+    """Name the layers of a repeatable source, which come as one, as a list, or already by name."""
+    if isinstance(layers, Mapping) and "path" not in layers:
+        return dict(layers)
     named: dict[str, Any] = {}
-    for layer in context if isinstance(context, list | tuple) else [context]:
+    for layer in layers if isinstance(layers, list | tuple) else [layers]:
         table = _table(layer)
         file = re.split(r"[/\\]", name_of(table.get("path"), "layer"))[-1]
         name = stem = table.get("layer") or file.partition(".")[0] or "layer"
@@ -133,80 +131,24 @@ def _layers(context: Any) -> dict[str, Any]:
     return named
 
 
-def merge(base: Tables, later: Tables) -> Tables:
-    """Lay one set of tables over another, key by key."""
-    return {name: base.get(name, {}) | later.get(name, {}) for name in base | later}
-
-
-def override(tables: Tables, changes: Iterable[str] | Mapping[str, Any], kinds: Mapping[str, str]) -> Tables:
-    """Apply `--set`: `KEY=VALUE` strings, or a dict by dotted key. No value removes the key or table."""
-    tables = merge(tables, {})
-    if not isinstance(changes, Mapping):
-        changes = dict(map(_assignment, [changes] if isinstance(changes, str) else changes))
-    for dotted, value in changes.items():
-        head, *keys = dotted.split(".")
-        keys = [keys[0].replace("-", "_"), *keys[1:]] if keys and head != "context" else keys
-        names = [head]
-        if head == "context" and keys and keys[0] not in ContextOptions.model_fields:
-            if (
-                len(keys) == 1
-                and isinstance(value, str)
-                and not (Path(value).suffix or Path(value).exists() or is_url(value))
-            ):
-                raise InputError(f"{dotted}: a context layer has {listed(ContextOptions.model_fields)}.")
-            names = [f"context.{keys.pop(0)}"]
-        elif head == "context":
-            names = [name for name in tables if name.startswith("context.")] or ["context.layer"]
-        elif head in General.model_fields:
-            names, keys = [""], [head, *keys]
-        else:
-            to_tables({head: {}}, kinds)  # refuses an unknown table
-        for name in names:
-            if keys or value is not None:
-                tables[name] = _assign(tables.get(name, {}), keys or ["path"], value)
-            else:
-                tables.pop(name, None)
-    return tables
-
-
-def _assignment(text: str) -> tuple[str, Any]:
-    key, equals, value = (part.strip() for part in text.partition("="))
-    if not equals or not key:
-        raise InputError(f"--set {text} is not KEY=VALUE, as in --set image.dem=dem.tif.")
-    if not value.startswith(("[", "{")):
-        return key, value or None
-    try:
-        return key, tomllib.loads(f"value = {value}")["value"]
-    except tomllib.TOMLDecodeError:
-        raise InputError(f'--set {text}: write a list as in TOML, such as ["a", "b"].') from None
-
-
-def _assign(table: Any, keys: list[str], value: Any) -> dict[str, Any]:
-    table = dict(table) if isinstance(table, Mapping) else {}
-    if len(keys) > 1:
-        value = _assign(table.get(keys[0]), keys[1:], value)
-    return {key: item for key, item in (table | {keys[0]: value}).items() if item is not None}
-
-
-def check_project(tables: Tables, kinds: Mapping[str, str]) -> Project:
+def check_project(tables: Tables) -> Project:
     """Check every table against its own options."""
-    required: Tables = {name: {} for name in _FIXED}
-    parsed = {name: _parse(name, values, kinds) for name, values in (required | tables).items()}
-    general, regions, fusion, publish = (parsed.pop(name) for name in _FIXED)
+    required: Tables = {name: {} for name in FIXED}
+    parsed = {name: parse_table(name, values) for name, values in (required | tables).items()}
+    general, regions, fusion, publish = (parsed.pop(name) for name in FIXED)
     if regions.path is None:
         raise InputError('The project names no regions. Add a table [regions] with path = "parcels.gpkg".')
     # In one order however they were given, since the order of features bears on what is learned.
-    order = sorted(parsed, key=lambda name: (list(kinds).index(name.partition(".")[0]), name))
+    order = sorted(parsed, key=lambda name: (list(PACKAGES).index(name.partition(".")[0]), name))
     return Project(general, regions, fusion, publish, {name: parsed[name] for name in order})
 
 
-def _parse(
-    name: str, values: dict[str, Any], kinds: Mapping[str, str], folder: Path | None = None, file: str = ""
-) -> Any:
-    kind: type[Settings] = _FIXED.get(name) or resolve_name(kinds[name.partition(".")[0]])
-    if kind is General:
-        for key in ("legend", "known"):
-            if isinstance(values.get(key), int | float | list):
+def parse_table(name: str, values: dict[str, Any], folder: Path | None = None, file: str = "") -> Any:
+    """Check one table. Its paths count from `folder`, and a message names `file`."""
+    kind: type[Settings] = FIXED.get(name) or spec_of(name).options
+    if kind is ProjectOptions:
+        for key, wrong in {"legend": (int, float, list), "known": (int, float)}.items():
+            if isinstance(values.get(key), wrong):
                 raise InputError(f"{key} = {values[key]!r}: give one name or file, in quotation marks.")
         values = values | {key: _name_or_path(values[key], folder) for key in {"legend", "known"} & {*values}}
     return kind.parse(values, where=" ".join(filter(None, [file, name and f"[{name}]"])), folder=folder)
@@ -214,15 +156,11 @@ def _parse(
 
 def _name_or_path(value: Any, folder: Path | None) -> Any:
     """A column or a shipped legend keeps its name, and a file becomes a path."""
+    if isinstance(value, list | tuple):
+        items = [_name_or_path(item, folder) for item in value]
+        return items[0] if len(items) == 1 else items
     if not isinstance(value, str) or not Path(value).suffix:
         return value
     path = as_path(value, folder or Path())
     # A column may have a dot in its name, but hardly one of these endings.
     return path if path.exists() or path.suffix.lower() in (".csv", ".gpkg", ".toml", ".xlsx") else value
-
-
-def write_project(path: str | Path, document: Mapping[str, Any]) -> None:
-    """Write plain nested values as a project file. Paths in it count from the file's own folder."""
-    text = tomli_w.dumps({"version": VERSION, **document})
-    with atomic(path) as draft:
-        draft.write_text(f"# Make this map with: landloom map {draft.name}\n{text}", encoding="utf-8")

@@ -31,7 +31,6 @@ def make_blocks(
     *,
     clip: gpd.GeoDataFrame | None = None,
     max_area: float = MAX_BUILT_AREA,
-    tidy: bool = True,
 ) -> gpd.GeoDataFrame:
     """Divide the ground that an OpenStreetMap extract covers into blocks.
 
@@ -49,13 +48,15 @@ def make_blocks(
     max_area
         The largest block with buildings, in square metres. Land without any may be six times
         as large, and open water is left whole.
-    tidy
-        Carry streets on to the extract's edge, and share out long verges among the blocks beside them.
 
     Returns
     -------
     GeoDataFrame
         Polygons that do not overlap, in a metric CRS, numbered by ``block`` from 1.
+
+    Examples
+    --------
+    >>> blocks = make_blocks("town.osm.pbf", max_area=20_000)  # doctest: +SKIP
     """
     lines = osm.read_lines(extract)
     streets = lines["highway"].isin(_STREETS)
@@ -77,17 +78,15 @@ def make_blocks(
     is_water = (areas["natural"] == "water") | areas["waterway"].isin(["riverbank", "dock"])
     water = shapely.get_parts(areas[is_water].union_all())
     water = water[~is_sliver(water)]
-    divider = Divider(footprints.to_numpy(), water, max_area, tidy)
+    divider = Divider(footprints.to_numpy(), water, max_area)
 
     barriers = _barriers(lines, water)
-    blocks = divider.divide(
-        outline, np.append(barriers, _to_the_edge(barriers, outline)) if tidy else barriers
-    )
+    blocks = divider.divide(outline, np.append(barriers, _to_the_edge(barriers, outline)))
     land_uses = areas[~is_water & areas["place"].isna()].boundary
     lanes = lines[lines["highway"].isin(_LANES) | lines["waterway"].notna()].geometry
     for dividers in (land_uses, lanes):
         blocks = divider.refine(blocks, dividers.to_numpy())
-    blocks = divider.halve(divider.untangle(blocks) if tidy else blocks)
+    blocks = divider.halve(divider.untangle(blocks))
 
     shapes = gpd.GeoSeries(blocks, crs=crs)
     shapes = shapes.iloc[shapes.hilbert_distance().argsort()].reset_index(drop=True)

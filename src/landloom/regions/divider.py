@@ -17,11 +17,11 @@ _TAIL_WIDTH, _TAIL_STEP = 24.0, 40.0
 class Divider:
     """Cuts ground into blocks, knowing where the buildings and the water are."""
 
-    def __init__(self, footprints: Shapes, water: Shapes, max_area: float, tidy: bool) -> None:
+    def __init__(self, footprints: Shapes, water: Shapes, max_area: float) -> None:
         self.footprints = shapely.STRtree(footprints)
         self.centres = shapely.STRtree(shapely.centroid(footprints))
         self.water = shapely.STRtree(water)
-        self.max_area, self.tidy = max_area, tidy
+        self.max_area = max_area
 
     def divide(self, ground: shapely.Geometry, lines: Shapes, *, spare_built: bool = True) -> Shapes:
         """Cut `ground` along `lines`. With `spare_built`, a sliver with a building stays."""
@@ -30,7 +30,7 @@ class Divider:
         slivers = is_sliver(faces, _MIN_WIDTH if spare_built else 2 * _MIN_WIDTH)
         if spare_built:
             slivers[slivers] = ~self._built(faces[slivers])
-        return np.array([ground]) if slivers.all() else _absorb(faces, slivers, self._wet(faces) & self.tidy)
+        return np.array([ground]) if slivers.all() else _absorb(faces, slivers, self._wet(faces))
 
     def refine(self, blocks: Shapes, lines: Shapes) -> Shapes:
         """Cut the blocks that are too large along those of `lines` that cross them."""

@@ -1,1 +1,10 @@
 """Land use from aerial images."""
+
+from landloom.core.source import SourceSpec
+from landloom.sources.aerial.options import AerialOptions
+
+SPEC = SourceSpec(
+    help="An image with pixels of 0.3 to 2.5 m.",
+    options=AerialOptions,
+    implementation="landloom.sources.aerial.source:AerialSource",
+)

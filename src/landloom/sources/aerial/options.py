@@ -19,44 +19,69 @@ def _numbers(value: Any) -> Any:
 class ReadingOptions(SourceOptions):
     """How to read a high-resolution image, and which network to use."""
 
-    pixel_size: float | None = Field(None, gt=0, allow_inf_nan=False)
-    """Metres on the ground per pixel, for an image with no georeferencing."""
-    bands: Annotated[tuple[str, ...], BeforeValidator(_numbers)] = ()
-    """Bands to turn into gray, numbered from 1, such as 5,3,2; red, green and blue unless given."""
-    nodata: float | None = None
-    """Value that marks missing pixels in an image that does not declare one, such as 0 for a black border."""
-    model: Input | None = None
-    """A network from `landloom builtup train`, in place of the shipped one."""
+    pixel_size: float | None = Field(
+        None,
+        gt=0,
+        allow_inf_nan=False,
+        description="Metres on the ground per pixel, for an image with no georeferencing.",
+    )
+    bands: Annotated[tuple[str, ...], BeforeValidator(_numbers)] = Field(
+        (),
+        description="Bands to turn into gray, numbered from 1, such as 5,3,2; red, green and blue unless "
+        "given.",
+    )
+    nodata: float | None = Field(
+        None,
+        description="Value that marks missing pixels in an image that does not declare one, such as 0 for"
+        " a black border.",
+    )
+    model: Input | None = Field(
+        None, description="A network from `landloom builtup train`, in place of the shipped one."
+    )
 
 
 class AerialOptions(ReadingOptions):
     """How built-up area is found."""
 
-    votes: int = Field(MASKS // 2 + 1, ge=1, le=MASKS)
-    """How many of the 8 masks must agree. More gives fewer false alarms, and more misses."""
-    min_patch: float = Field(MIN_PATCH_HA, ge=0)
-    """Drop built-up patches under this many hectares; 0 keeps lone houses."""
-    min_hole: float = Field(MIN_HOLE_HA, ge=0)
-    """Fill holes in built-up area under this many hectares."""
+    votes: int = Field(
+        MASKS // 2 + 1,
+        ge=1,
+        le=MASKS,
+        description="How many of the 8 masks must agree. More gives fewer false alarms, and more misses.",
+    )
+    min_patch: float = Field(
+        MIN_PATCH_HA, ge=0, description="Drop built-up patches under this many hectares; 0 keeps lone houses."
+    )
+    min_hole: float = Field(
+        MIN_HOLE_HA, ge=0, description="Fill holes in built-up area under this many hectares."
+    )
 
 
 class ExtractOptions(AerialOptions):
     """What `builtup extract` writes beside the mask."""
 
-    probabilities: Input | None = None
-    """Also write each pixel's probability of being built-up, to this GeoTIFF."""
-    polygons: Input | None = None
-    """Also write the built-up patches as polygons, to this file."""
+    probabilities: Input | None = Field(
+        None, description="Also write each pixel's probability of being built-up, to this GeoTIFF."
+    )
+    polygons: Input | None = Field(
+        None, description="Also write the built-up patches as polygons, to this file."
+    )
 
 
 class TrainOptions(ReadingOptions):
     """What `builtup train` learns from."""
 
-    mask: Input | None = None
-    """The built-up area: polygons, or a raster with 1 for built-up, 0 for open and nodata for unknown."""
-    footprints: Input | None = None
-    """Building footprints, from which the built-up area is derived."""
-    clip: Input | None = None
-    """Polygons within which the labels are complete; for footprints, their convex hull unless given."""
-    steps: int = Field(400, ge=1, le=1_000_000)
-    """Training steps."""
+    mask: Input | None = Field(
+        None,
+        description="The built-up area: polygons, or a raster with 1 for built-up, 0 for open and nodata "
+        "for unknown.",
+    )
+    footprints: Input | None = Field(
+        None, description="Building footprints, from which the built-up area is derived."
+    )
+    clip: Input | None = Field(
+        None,
+        description="Polygons within which the labels are complete; for footprints, their convex hull "
+        "unless given.",
+    )
+    steps: int = Field(400, ge=1, le=1_000_000, description="Training steps.")

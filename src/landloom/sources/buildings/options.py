@@ -12,24 +12,33 @@ CLASSES = ("residential", "commercial", "industrial", "public")
 class BuildingOptions(SourceOptions):
     """Options of `buildings label`, and the `[buildings]` table of a project."""
 
-    known: Input | None = None
-    """Labels that some footprints already have: a column, or a table that `id` joins to them."""
-    id: str | None = None
-    """The column that joins a table of known labels to the footprints."""
-    ignore_tags: bool = False
-    """Do not take an OpenStreetMap extract's use tags as known labels."""
-    context: tuple[Input, ...] = ()
-    """Streets, places or land uses that say something of the buildings beside them."""
-    method: Literal["auto", "paper"] = "auto"
-    """`paper` is Huang, Kieler & Sester's: two measures, class centroids and a random field."""
-    no_field: bool = False
-    """Leave out the random field, by which neighbours' labels bear on one another."""
-    max_gap: float = Field(100.0, gt=0, le=1000)
-    """Buildings further apart than this many metres are not neighbours."""
-    model: Input | None = None
-    """A saved model to use in place of the shipped one."""
-    save_model: Input | None = None
-    """Save what was learned from the known labels to this file."""
+    known: Input | None = Field(
+        None,
+        description="Labels that some footprints already have: a column, or a table that `id` joins to them.",
+    )
+    id: str | None = Field(
+        None, description="The column that joins a table of known labels to the footprints."
+    )
+    ignore_tags: bool = Field(
+        False, description="Do not take an OpenStreetMap extract's use tags as known labels."
+    )
+    context: tuple[Input, ...] = Field(
+        (), description="Streets, places or land uses that say something of the buildings beside them."
+    )
+    method: Literal["auto", "paper"] = Field(
+        "auto",
+        description="`paper` is Huang, Kieler & Sester's: two measures, class centroids and a random field.",
+    )
+    no_field: bool = Field(
+        False, description="Leave out the random field, by which neighbours' labels bear on one another."
+    )
+    max_gap: float = Field(
+        100.0, gt=0, le=1000, description="Buildings further apart than this many metres are not neighbours."
+    )
+    model: Input | None = Field(None, description="A saved model to use in place of the shipped one.")
+    save_model: Input | None = Field(
+        None, description="Save what was learned from the known labels to this file."
+    )
 
     @field_validator("context", mode="before")
     @classmethod
@@ -40,5 +49,6 @@ class BuildingOptions(SourceOptions):
 class MeasureOptions(SourceOptions):
     """Options of `buildings measure`."""
 
-    shape: Literal["footprint", "centre-line", "skeleton"] = "footprint"
-    """The geometry to write for each row."""
+    shape: Literal["footprint", "centre-line", "skeleton"] = Field(
+        "footprint", description="The geometry to write for each row."
+    )
