@@ -127,7 +127,7 @@ def test_windows_paths_in_double_quotes_are_named_as_the_cause(town, path):
         ('path = "data/lots.gpkg"', "path = 2024"),
         ('path = "data/zones.gpkg"', 'path = ["data/zones.gpkg"]'),
         ('known = "data/known.csv"', "known = 2024"),
-        ('known = "data/known.csv"', 'known = ["data/known.csv"]'),
+        ('known = "data/known.csv"', "known = [2024]"),
         ('legend = "data/legend.toml"', 'legend = ["homes", "shops"]'),
         ("[regions]", "[[regions]]"),
     ],

@@ -134,7 +134,7 @@ def _claim(folder: Path | None, project: Project, run: Run, regions: Any) -> lis
     models = claim_outputs(run, [], regions, *project.tables().values())
     if folder is None:
         return models
-    return claim_outputs(run, [*(folder / name for name in MAP_FILES), record_path(folder)]) + models
+    return claim_outputs(run, [*(folder / name for name in MAP_FILES), record_path(project, folder)]) + models
 
 
 def _write(folder: Path, project: Project, found: Findings, table: Any, summary: Summary) -> None:

@@ -41,6 +41,8 @@ def load_project(
         _note_displaced_labels(base[""].get("known"), project.general.known, summary)
         _check_written_files(base, project, Path(regions), output)
         project = _with_reviewed_labels(project, labels_path(regions))
+        if not (changes or any(flags.values()) or any(sources.values())):
+            project = replace(project, file=Path(regions))
     for_all = {key: given[key] for key in ("crs", "encoding") if key in given}
     return project.with_defaults(**for_all)
 

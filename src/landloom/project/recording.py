@@ -21,8 +21,13 @@ from landloom.project.schema import Project
 PROJECT_FILE = "project.toml"
 
 
-def record_path(folder: Path) -> Path:
-    """Where a map's project goes: `project.toml`, unless that is an input or has been written by hand."""
+def record_path(project: Project, folder: Path) -> Path | None:
+    """Where a map's project goes: `project.toml`, unless that is an input or has been written by hand.
+
+    None if the folder holds the project already.
+    """
+    if project.file is not None and project.file.parent.resolve() == folder.resolve():
+        return None
     paths = (folder / (f"project-{number}.toml" if number > 1 else PROJECT_FILE) for number in count(1))
     return next(path for path in paths if not path.exists() or (is_as_written(path) and not is_input(path)))
 
@@ -32,6 +37,8 @@ def record_project(project: Project, rows: Any, draft: Path, folder: Path, summa
 
     Tables that were given in memory are saved beside it, in `inputs/`.
     """
+    if (path := record_path(project, folder)) is None:
+        return
 
     def plain(value: Any, key: str) -> Any:
         if isinstance(value, Settings):
@@ -70,10 +77,9 @@ def record_project(project: Project, rows: Any, draft: Path, folder: Path, summa
             document.setdefault(table, {})[layer] = values
         elif values:
             document[table] = values
-    name = record_path(folder).name
-    write_project(draft / name, document)
-    if name != PROJECT_FILE:
-        summary.note(f"{folder / PROJECT_FILE} was left as it is. This map's own options are in {name}.")
+    write_project(draft / path.name, document)
+    if path.name != PROJECT_FILE:
+        summary.note(f"{folder / PROJECT_FILE} was left as it is. This map's own options are in {path.name}.")
 
 
 def _joinable(known: Any, rows: Any, id_column: str | None) -> Any:

@@ -67,6 +67,8 @@ class Project:
     fusion: FusionOptions
     publish: PublishOptions
     sources: dict[str, SourceOptions]
+    file: Path | None = None
+    """The project file that says all of this, if one does."""
 
     def tables(self) -> dict[str, Settings]:
         """Every table, in the order of a project file."""
@@ -148,7 +150,8 @@ def parse_table(name: str, values: dict[str, Any], folder: Path | None = None, f
     kind: type[Settings] = FIXED.get(name) or spec_of(name).options
     if kind is ProjectOptions:
         for key, wrong in {"legend": (int, float, list), "known": (int, float)}.items():
-            if isinstance(values.get(key), wrong):
+            given = values.get(key)
+            if any(isinstance(item, wrong) for item in (given, *(given if isinstance(given, list) else ()))):
                 raise InputError(f"{key} = {values[key]!r}: give one name or file, in quotation marks.")
         values = values | {key: _name_or_path(values[key], folder) for key in {"legend", "known"} & {*values}}
     return kind.parse(values, where=" ".join(filter(None, [file, name and f"[{name}]"])), folder=folder)
