@@ -10,7 +10,14 @@ import pytest
 
 from landloom import InputError, map_land_use
 
-BY_HAND = '# checked in June\nknown = "use"\n[regions]\npath = "lots.gpkg"\n[context.zoning]\npath = "zoning.gpkg"\n'
+BY_HAND = """\
+# checked in June
+known = "use"
+[regions]
+path = "lots.gpkg"
+[context.zoning]
+path = "zoning.gpkg"
+"""
 
 
 def test_a_project_that_is_the_input_is_not_replaced(town):
