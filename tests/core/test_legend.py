@@ -25,7 +25,7 @@ def test_a_legend_as_people_type_it(tmp_path):
         ("[classes.park]\ncolour = 'grene'", "grene"),
         ("[classes.park]\n[classes.Park]", "differ by more than case"),
         ("[classes.park", "not valid TOML"),
-        ("format = 2\n[classes.park]", "format"),
+        ("format = 2\n[classes.park]", "made by a later landloom"),
     ],
 )
 def test_a_faulty_legend_names_the_fault(tmp_path, text, message):

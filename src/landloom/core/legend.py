@@ -1,48 +1,26 @@
 """Legends: the classes of a map, how they look, and what each source's classes mean for them."""
 
-import colorsys
-import re
-import tomllib
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import BeforeValidator, ValidationInfo, field_validator, model_validator
 
+from landloom.core.colours import PALETTE as PALETTE
+from landloom.core.colours import fill_colours, hex_colour
 from landloom.core.errors import InputError, listed
-from landloom.core.options import Settings
+from landloom.core.options import Settings, as_path
+from landloom.core.toml import read_toml as read_toml
+from landloom.core.vocabulary.uses import all_uses, covering, source_classes, uses_of_tag, usual_colour
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-SHIPPED = Path(__file__).parent / "legends"
+SHIPPED = ("urban", "planning", "campus")  # of two classes with one name, the first is the one inherited
+FORMAT = 1
 MAX_CLASSES = 250  # a class raster is uint8, with 255 for nodata
-MAX_TOML_BYTES = 10_000_000
-# What word processors and Windows put into a file.
-_TOML_HINTS = {
-    "\u201c\u201d\u2018": "Use straight quotation marks, not curly ones.",
-    "\xa0": "Replace its no-break spaces with plain ones.",
-    "\\": "Write paths with / or in 'single quotes'.",
-}
-# Every pair stays apart under simulated protan, deutan and tritan vision. A class whose name has a word
-# that starts with one of a colour's stems gets that colour, as planners expect.
-BLUE, WATER = "#5c9ad8", "#a1e1fe"
-PALETTE = {
-    BLUE: "public instit civic educ",
-    "#ffe581": "resid hous dwell",
-    "#d85947": "commerc retail business develop urban built construct",
-    "#adcda3": "recrea park open grass herb green",
-    "#7059a6": "industr",
-    "#7c1959": "mixed",
-    "#cea651": "farm agri crop",
-    "#a4a0a6": "transport road rail utilit",
-    "#105634": "forest wood tree",
-    WATER: "water",
-    "#8c696f": "vacant bare barren unused sediment sand clear",
-    "#1a1a19": "",
-}
 
 
 def label_key(label: str) -> str:
@@ -50,32 +28,8 @@ def label_key(label: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", label).casefold().replace("_", " ").split())
 
 
-def read_toml(path: Path) -> dict[str, Any]:
-    """Parse a TOML file that a user wrote."""
-    try:
-        if path.stat().st_size > MAX_TOML_BYTES:
-            raise InputError(f"{path} is over the limit of 10 MB for a legend or a project.")
-        text = path.read_text(encoding="utf-8-sig")
-        return tomllib.loads(text)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        hint = next((hint for marks, hint in _TOML_HINTS.items() if set(marks) & set(text)), "")
-        raise InputError(f"{path} is not valid TOML: {error}. {hint}".strip()) from None
-
-
-def _hex_colour(value: Any) -> str:
-    if isinstance(value, str) and re.fullmatch(r"(#[0-9a-f]{6})?", value):
-        return value
-    from matplotlib.colors import to_hex
-
-    return to_hex(value.strip() if isinstance(value, str) else str(value))
-
-
 Words = Annotated[
-    tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+    tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value)
 ]
 
 
@@ -84,13 +38,17 @@ class LandClass(Settings):
 
     title: str = ""
     """The name as the map shows it."""
-    colour: Annotated[str, BeforeValidator(_hex_colour)] = ""
+    colour: Annotated[str, BeforeValidator(hex_colour)] = ""
+    uses: Words = ()
+    """The vocabulary's uses that it holds."""
     scenes: Words = ()
     """What a photo of it shows, in words."""
+    overhead: Words = ()
+    """What it looks like from the air, in words."""
     keywords: Words = ()
     """What to search a photo site for."""
-    means: dict[Literal["photos", "buildings", "image", "aerial", "context"], Words] = {}  # noqa: RUF012
-    """By source, the source's own classes that speak for this one."""
+    means: dict[str, Words] = {}  # noqa: RUF012
+    """By source, the source's own classes that are evidence of this one."""
     hilucs: str | None = None
     lbcs: str | None = None
 
@@ -101,6 +59,20 @@ class LandClass(Settings):
             return {"colour" if key == "color" else key: value for key, value in values.items()}
         return {"scenes": values} if isinstance(values, str | list) else values
 
+    @field_validator("uses")
+    @classmethod
+    def _known_uses(cls, uses: tuple[str, ...]) -> tuple[str, ...]:
+        names = tuple(label_key(use).replace(" ", "_") for use in uses)
+        if unknown := [use for use in names if use not in all_uses()]:
+            raise ValueError(f"{listed(unknown)} is none of {listed(all_uses(), 100)}")
+        return names
+
+    def over(self, base: "LandClass") -> "LandClass":
+        """This class, with whatever it leaves out taken from `base`."""
+        own = {key: getattr(self, key) for key in self.model_fields_set}
+        inherited = base.means if own.get("uses", base.uses) == base.uses else {}
+        return base.model_copy(update=own | {"means": inherited | self.means})
+
 
 class Legend(Settings):
     """The classes of a map, by name and in order. Every class has a title and a colour."""
@@ -109,16 +81,26 @@ class Legend(Settings):
     title: str = "Land use"
     classes: dict[str, LandClass]
 
+    @model_validator(mode="before")
+    @classmethod
+    def _extend(cls, values: Any, info: ValidationInfo) -> Any:
+        folder = (info.context or {}).get("folder")
+        return _with_base(values, folder) if isinstance(values, dict) else values
+
     @model_validator(mode="after")
     def _complete(self) -> Self:
         if not 1 <= len(self.classes) <= MAX_CLASSES:
             raise ValueError(f"a legend has 1 to {MAX_CLASSES} classes, and this has {len(self.classes):,}")
         if len({label_key(name) for name in self.classes} - {""}) < len(self.classes):
             raise ValueError(f"class names must differ by more than case and spaces: {listed(self.classes)}")
-        colours = _with_colours({name: entry.colour for name, entry in self.classes.items()})
-        for name, entry in self.classes.items():
+        entries = {name: _with_meanings(name, entry) for name, entry in self.classes.items()}
+        # A class with a shipped name has the first claim to its colour.
+        order = sorted(entries, key=lambda name: not entries[name].colour)
+        usual = {name: entries[name].colour or usual_colour(entries[name].uses) for name in order}
+        colours = fill_colours({name: entry.colour for name, entry in self.classes.items()}, usual)
+        for name, entry in entries.items():
             words = name.replace("_", " ")
-            title = entry.title or words[0].upper() + words[1:]
+            title = self.classes[name].title or words[0].upper() + words[1:]
             self.classes[name] = entry.model_copy(update={"title": title, "colour": colours[name]})
         return self
 
@@ -137,93 +119,134 @@ class Legend(Settings):
 
     @classmethod
     def from_names(cls, names: Iterable[str]) -> Self:
-        """A legend for the user's own labels. One that a shipped legend has takes its definition."""
-        shipped = {
-            label_key(name): entry
-            for legend in ("campus", "urban")
-            for name, entry in load_legend(legend).classes.items()
-        }
-        classes: dict[str, LandClass] = {}
-        for name in names:
-            entry = shipped.get(label_key(name), LandClass())
-            taken = any(entry.colour == other.colour for other in classes.values())
-            classes[name] = entry.model_copy(update={"title": "", "colour": "" if taken else entry.colour})
-        return cls.parse({"classes": classes}, where="The labels")
+        """A legend for the user's own labels."""
+        return cls.parse({"classes": {name: {} for name in names}}, where="The labels")
 
     def extended(self, labels: Iterable[str], colours: Mapping[str, str] | None = None) -> Self:
         """The legend with a further class for each label that it lacks, in its `colours` if given."""
-        keys, taken = set(map(label_key, self.classes)), set(self.colours.values())
+        keys = set(map(label_key, self.classes))
         new = {label_key(label): label for label in labels if label_key(label) not in keys}
         if not new:
             return self
-        classes = dict(self.classes)
-        for name, entry in self.from_names(new.values()).classes.items():
-            colour = (colours or {}).get(name, "" if entry.colour in taken else entry.colour)
-            classes[name] = entry.model_copy(update={"colour": colour})
-        return self.parse({"title": self.title, "classes": classes}, where="The labels")
+        further = {name: {"colour": (colours or {}).get(name, "")} for name in new.values()}
+        return self.parse({"title": self.title, "classes": self.classes | further}, where="The labels")
+
+    def classes_of_uses(self, uses: Iterable[str]) -> list[str]:
+        """The classes that hold any of these uses of the vocabulary."""
+        return covering(uses, {name: entry.uses for name, entry in self.classes.items()})
+
+    def classes_of_tag(self, tag: str) -> list[str]:
+        """The classes that an OpenStreetMap tag may mean.
+
+        Examples
+        --------
+        >>> load_legend("planning").classes_of_tag("building=apartments")
+        ['multi_family']
+        """
+        key, _, value = (label_key(part).replace(" ", "_") for part in tag.partition("="))
+        return self.classes_of_uses(uses_of_tag(key, value))
 
     def meanings(self, source: str, classes: Sequence[str]) -> "NDArray[Any]":
-        """Which of a source's classes (rows) speak for which of the legend's (columns), as booleans.
+        """Which of a source's classes (rows) are evidence of which of the legend's (columns), as booleans.
 
-        A class always speaks for its namesake.
+        A class is always evidence of its namesake.
         """
         import numpy as np
 
         wanted = [
-            {label_key(word) for word in (name, *entry.means.get(source, ()))}  # type: ignore[call-overload]
+            {label_key(word) for word in (name, *entry.means.get(source, ()))}
             for name, entry in self.classes.items()
         ]
         table = [[label_key(theirs) in words for words in wanted] for theirs in classes]
         return np.array(table, dtype=bool).reshape(len(classes), len(wanted))
 
 
-def _with_colours(given: dict[str, str]) -> dict[str, str]:
-    """Fill in the colours that are empty."""
-    golden = (
-        colorsys.hsv_to_rgb(i * 0.618 % 1, 0.4 + i % 3 / 5, 0.9 - i % 4 / 8) for i in range(MAX_CLASSES)
-    )
-    further = ["#" + bytes(round(255 * part) for part in rgb).hex() for rgb in golden]
-    spare = [colour for colour in (*PALETTE, *further) if colour not in given.values()]
-    colours = dict(given)
-    for name in (name for name in given if not given[name]):
-        stems = ((colour, tuple(PALETTE.get(colour, "").split())) for colour in spare)
-        usual = (
-            colour for colour, starts in stems for word in label_key(name).split() if word.startswith(starts)
-        )
-        if colour := next(usual, ""):
-            colours[name] = spare.pop(spare.index(colour))
-    if WATER in colours.values():  # beside water, any other blue reads as water too
-        spare.sort(key=lambda colour: colour == BLUE)
-    return {name: colour or spare.pop(0) for name, colour in colours.items()}
+def _with_meanings(name: str, entry: LandClass) -> LandClass:
+    """Fill in what a class leaves out: from a shipped class of its name, and from its uses."""
+    entry = entry.over(_shipped_classes().get(label_key(name), LandClass()))
+    colour = entry.colour or _shipped_classes().get(label_key(name), entry).colour
+    return entry.model_copy(update={"colour": colour, "means": source_classes(entry.uses) | entry.means})
 
 
 @cache
-def _shipped(name: str) -> Legend:
-    return Legend.parse(read_toml(SHIPPED / f"{name}.toml"))
+def _shipped_classes() -> dict[str, LandClass]:
+    """The shipped classes as their files have them, by `label_key`. These are never handed out."""
+    return {
+        label_key(name): LandClass.parse(table)
+        for legend in reversed(SHIPPED)
+        for name, table in read_toml(_file_of(legend))["classes"].items()
+    }
+
+
+def _file_of(legend: "str | Path", folder: Path | None = None) -> Path:
+    if str(legend) in SHIPPED:
+        return Path(__file__).parent / "legends" / f"{legend}.toml"
+    path = as_path(legend, folder)
+    if not path.is_file():
+        raise InputError(f"The legend {legend} is neither a file nor one of {listed(shipped_legends())}.")
+    return path
+
+
+def _with_base(values: dict[str, Any], folder: Path | None, seen: tuple[Path, ...] = ()) -> dict[str, Any]:
+    """A legend's table, laid over that of the legend which it `extends`, less the classes it is `without`."""
+    if isinstance(values.get("format"), int) and values["format"] > FORMAT:
+        raise InputError(f"it was made by a later landloom (format {values['format']}). Upgrade landloom.")
+    own = {key: value for key, value in values.items() if key not in ("extends", "without")}
+    if "extends" not in values:
+        return values
+    path = _file_of(str(values["extends"]), folder).resolve()
+    if path in seen:
+        raise InputError(f"{path.name} extends itself.")
+    base = _with_base(read_toml(path), path.parent, (*seen, path))
+    inherited, given = _Classes.parse(base, where=path.name), _Classes.parse(values)
+    names = {label_key(name): name for name in inherited.classes}
+    if unknown := [name for name in given.without if label_key(name) not in names]:
+        raise InputError(
+            f"without names {listed(unknown)}, but {path.stem} has {listed(names.values(), 30)}."
+        )
+    dropped = set(map(label_key, given.without))
+    classes = {name: inherited.classes[name] for key, name in names.items() if key not in dropped}
+    for name, entry in given.classes.items():
+        name = names.get(label_key(name), name)
+        classes[name] = entry.over(classes.get(name, LandClass()))
+    return base | own | {"classes": classes}
+
+
+class _Classes(Settings, extra="ignore"):
+    """The part of a legend's table that `extends` merges."""
+
+    classes: dict[str, LandClass] = {}  # noqa: RUF012
+    without: Words = ()
 
 
 def shipped_legends() -> list[str]:
     """The names of the legends that come with the package."""
-    return sorted(path.stem for path in SHIPPED.glob("*.toml"))
+    return sorted(SHIPPED)
 
 
 def load_legend(legend: "str | Path | Legend | dict[str, Any]") -> Legend:
-    """A shipped legend by name (`urban`, `campus`), or the one in a TOML file or a dict.
+    """Read a legend.
+
+    Parameters
+    ----------
+    legend
+        A shipped one's name (`urban`, `planning`, `campus`), a TOML file, or the same as a dict.
+
+    Returns
+    -------
+    The legend, with every class's title, colour and meanings filled in.
 
     Examples
     --------
-    >>> load_legend("campus").names[:2]
-    ['study', 'residence']
+    >>> load_legend({"extends": "campus", "classes": {"farm": {}}}).names[-3:]
+    ['water', 'theater', 'farm']
     """
     if isinstance(legend, Legend):
         return legend
     if isinstance(legend, dict):
         return Legend.parse(legend, where="The legend")
-    if str(legend) in shipped_legends():
-        return _shipped(str(legend))
-    if not Path(legend).is_file():
-        raise InputError(f"The legend {legend} is neither a file nor one of {listed(shipped_legends())}.")
-    return Legend.parse(read_toml(Path(legend)), where=str(legend))
+    path = _file_of(legend)
+    return Legend.parse(read_toml(path), where=str(legend), folder=path.parent)
 
 
 def choose_legend(legend: Any, labels: Iterable[Any] = (), default: str = "urban") -> Legend:

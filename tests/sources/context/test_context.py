@@ -145,19 +145,10 @@ def test_a_raster_of_measures_gives_features_and_no_opinion():
     assert not found.coverage.any()
 
 
-@pytest.mark.parametrize(
-    ("shapes", "known", "hidden"),
-    [
-        ([box(-9, -9, 100, 300), box(100, -9, 300, 300)], ["forest", "public"], True),
-        (LOTS[:2], ["water", "farmland"], True),
-        ([box(-9, -9, 100, 300), box(100, -9, 300, 300)], ["forest", "commercial"], False),
-    ],
-    ids=["the labels repeat the tags", "the regions are the tagged polygons", "independent labels"],
-)
-def test_tags_that_gave_the_labels_are_hidden_from_their_regions(monkeypatch, shapes, known, hidden):
-    monkeypatch.setattr("landloom.sources.context.source.LEAST_TO_BETRAY", 2)
-    tags = layer(shapes, landuse=["forest", None], amenity=[None, "school"])
-    found = source(tags, known=[*known, None, None, None]).evidence()
+@pytest.mark.parametrize("hidden", [True, False])
+def test_a_layer_is_hidden_from_known_regions_only_when_told(hidden):
+    tags = layer(LOTS[:3], landuse=["forest", None, "retail"], amenity=[None, "school", None])
+    found = source(tags, known=["forest", "public", None, None, None], hide=hidden).evidence()
     assert (found.coverage[:2] == 0).all() == hidden
     assert found.features[:2].isna().all(axis=None) == hidden
     assert found.features.loc[2].notna().any()

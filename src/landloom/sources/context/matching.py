@@ -79,7 +79,7 @@ def _legend_rules(legend: Legend) -> tuple[Rules, Rules]:
     tags: Rules = {}
     words: Rules = {}
     for name, entry in legend.classes.items():
-        covers = (*entry.means.get("image", ()), *entry.means.get("aerial", ()))
+        covers = (*entry.means.get("image", ()), *entry.means.get("aerial", ())[:1])
         for pattern in (*entry.means.get("context", ()), *covers):
             (tags if "=" in pattern else words).setdefault(label_key(pattern), set()).add(name)
     for name, entry in legend.classes.items():

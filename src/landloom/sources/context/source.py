@@ -8,12 +8,11 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from landloom.core.arrays import Mask
 from landloom.core.errors import listed
 from landloom.core.evidence import Evidence, Study
 from landloom.core.summary import Summary
 from landloom.io.kinds import is_raster
-from landloom.sources.context.layers import LOT_FACTOR, Layer, read_layer
+from landloom.sources.context.layers import Layer, read_layer
 from landloom.sources.context.matching import match_values
 from landloom.sources.context.options import ContextOptions
 from landloom.sources.context.overlay import by_region, overlay_areas, overlay_spots, topmost
@@ -21,7 +20,6 @@ from landloom.sources.context.overlay import by_region, overlay_areas, overlay_s
 MOST_VALUES = 64  # the commonest values get a feature each
 MOST_FAMILIES = 12
 DOMINANT = 0.6  # the share of a region that one class must cover to be its label
-LEAST_TO_BETRAY = 10  # fewer known labels may agree with the tags by chance
 SHARPNESS = 3  # a use with four fifths of a region is almost surely its main one
 REACH_M = 200.0  # how far beyond its outermost shapes a layer is taken to have looked
 TRUST = 0.95  # a layer states what the other sources infer
@@ -93,24 +91,10 @@ class ContextSource:
             shares.max(axis=1) >= DOMINANT
         )
 
-    @cached_property
+    @property
     def gave_labels(self) -> bool:
-        """Whether the known labels came from this layer: as the user says, or as its tags betray."""
-        known = self.study.known.notna().to_numpy() & ~shapely.is_missing(self.shapes)
-        if self.options.hide is not None or not known.any():
-            return bool(self.options.hide and known.any())
-        if self.layer is None or self.layer.column is not None or known.sum() < LEAST_TO_BETRAY:
-            return False
-        agreeing = (self.dominant_classes() == self.study.known)[known].mean()
-        return bool(agreeing >= 0.9 or self._twins()[known].mean() >= 0.5)
-
-    def _twins(self) -> Mask:
-        """Which regions are themselves tagged polygons of the layer."""
-        areas, spots, _ = self._overlay
-        own_size = shapely.area(self.shapes)[areas["region"]]
-        same = (areas["share"] > 0.95) & (areas["size"] * 0.95 < own_size)
-        buildings = np.isclose(spots["share"], LOT_FACTOR, rtol=0.02)
-        return np.isin(np.arange(len(self.shapes)), [*areas["region"][same], *spots["region"][buildings]])
+        """Whether the user says that the known labels came from this layer."""
+        return bool(self.options.hide and self.study.known.notna().any())
 
     def _hidden_from_known(self, evidence: Evidence) -> Evidence:
         known = self.study.known.notna().to_numpy()

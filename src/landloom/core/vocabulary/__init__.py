@@ -1,0 +1,1 @@
+"""What land uses there are, how they nest, and the tags and words that name them."""

@@ -1,0 +1,95 @@
+"""The tree of uses, through which any value, tag or source finds the classes of any legend."""
+
+import tomllib
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+MIXED = "mixed"
+
+
+@cache
+def _tree() -> dict[str, dict[str, Any]]:
+    return tomllib.loads(Path(__file__).with_name("uses.toml").read_text(encoding="utf-8"))
+
+
+@cache
+def _tags() -> dict[str, tuple[str, ...]]:
+    table: dict[str, tuple[str, ...]] = {}
+    for use, entry in _tree().items():
+        for key, values in entry.get("tags", {}).items():
+            for value in values.split():
+                table[f"{key}={value}"] = (*table.get(f"{key}={value}", ()), use)
+    return table
+
+
+def all_uses() -> list[str]:
+    """Every use's name."""
+    return list(_tree())
+
+
+@cache
+def lineage(use: str) -> tuple[str, ...]:
+    """A use, and then each wider one that it is part of.
+
+    Examples
+    --------
+    >>> lineage("house")
+    ('house', 'residential', 'built_up')
+    """
+    parent = _tree()[use].get("part_of")
+    return (use, *lineage(parent)) if parent else (use,)
+
+
+def uses_of_tag(key: str, value: str) -> tuple[str, ...]:
+    """The uses that an OpenStreetMap tag stands for: most often one, and none for a bench."""
+    if value in ("no", "vacant", "disused"):
+        return ()
+    return _tags().get(f"{key}={value}") or _tags().get(f"{key}=*", ())
+
+
+def usual_colour(uses: Sequence[str]) -> str:
+    """The colour that planners give the first of these uses, or nothing."""
+    entries = (_tree()[wider] for use in uses for wider in lineage(use))
+    return next((entry["colour"] for entry in entries if "colour" in entry), "")
+
+
+def source_classes(uses: Iterable[str]) -> dict[str, tuple[str, ...]]:
+    """By source, its classes that are evidence of any of these uses."""
+    found: dict[str, tuple[str, ...]] = {}
+    for use in uses:
+        own: dict[str, str] = {}
+        for wider in reversed(lineage(use)):
+            own |= _tree()[wider].get("means", {})
+        for source, names in own.items():
+            found[source] = tuple(dict.fromkeys([*found.get(source, ()), *names.split()]))
+    return found
+
+
+def covering(uses: Iterable[str], classes: Mapping[str, Sequence[str]]) -> list[str]:
+    """Which `classes`, each given with its uses, hold any of these uses.
+
+    A use goes to the class that lists it, or to the narrowest if several do. Failing that it goes
+    where the uses that it `may_be` go, and failing that to the class of the nearest wider use.
+
+    Examples
+    --------
+    >>> classes = {"houses": ["house"], "flats": ["flats"], "work": ["commercial", "industrial"]}
+    >>> covering(["residential"], classes), covering(["hotel"], classes)
+    (['houses', 'flats'], ['work'])
+    """
+
+    def listing(use: str) -> set[str]:
+        sizes = {name: len(own) for name, own in classes.items() if use in own}
+        return {name for name, size in sizes.items() if size == min(sizes.values())}
+
+    def holding(use: str) -> set[str]:
+        return (
+            listing(use)
+            or {name for other in _tree()[use].get("may_be", "").split() for name in holding(other)}
+            or next(filter(None, map(listing, lineage(use))), set())
+        )
+
+    found = {name for use in uses for name in holding(use)}
+    return [name for name in classes if name in found]
