@@ -7,6 +7,7 @@ from landloom import fetch
 from landloom.services import client, pace
 from landloom.services.registry import SOURCES
 
+from .loopback import CLOCK
 from .photo_servers import BOX, FLICKR_KEY, MAPILLARY_KEY
 
 
@@ -20,7 +21,16 @@ def keys(monkeypatch):
 
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
-    """Pauses between attempts shrink; rate limits and Retry-After do not."""
+    """Pauses between attempts shrink. A wait of seconds moves the clock that client and servers share."""
+    sleep = pace.Pace.sleep
+
+    def skip(self, seconds):
+        if seconds > 2:
+            CLOCK.skipped += seconds
+        sleep(self, 0 if seconds > 2 else seconds)
+
+    monkeypatch.setattr(pace, "time", CLOCK)
+    monkeypatch.setattr(pace.Pace, "sleep", skip)
     monkeypatch.setattr(client, "backoff", lambda *arguments: pace.backoff(*arguments) / 200)
 
 

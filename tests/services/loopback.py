@@ -10,12 +10,27 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
 
+class Clock:
+    """The real time, plus the long waits that were skipped."""
+
+    skipped = 0.0
+    time = staticmethod(time.time)
+
+    def monotonic(self):
+        return time.monotonic() + self.skipped
+
+
+CLOCK = Clock()
+
+
 class Server(ThreadingHTTPServer):
     """`api(path, query, headers)` answers; `busy` is the service's own error inside a 200."""
 
     daemon_threads = True
     request_queue_size = 64
     busy = b"<html>Service unavailable</html>"
+    throttled = (429, b"", {"Retry-After": "0"})
+    cool_down_s = 0
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
@@ -25,6 +40,7 @@ class Server(ThreadingHTTPServer):
         self.served, self.tries, self.seen = Counter(), Counter(), []
         self.active = self.most_active = self.bytes_sent = 0
         self.lock = threading.Lock()
+        self.closed_until, self.blocked = 0, False
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def close(self):
@@ -55,14 +71,14 @@ class Handler(BaseHTTPRequestHandler):
         query = json.loads(sent) if sent.startswith("{") else dict(parse_qsl(sent or address.query, True))
         name = f"{self.path} {sent} {self.headers.get('Range', '')}".strip()
         with server.lock:
-            server.seen.append((time.monotonic(), self.path, dict(self.headers)))
+            server.seen.append((CLOCK.monotonic(), self.path, dict(self.headers)))
             server.active += 1
             server.most_active = max(server.most_active, server.active)
         time.sleep(server.latency)
         fault = server.fault(name)
-        reply = {"429": (429, b"", {"Retry-After": "0"}), "500": (500, b"oops"), "inside": server.busy}.get(
-            fault
-        )
+        reply = {"429": server.throttled, "500": (500, b"oops"), "inside": server.busy}.get(fault)
+        server.blocked |= CLOCK.monotonic() < server.closed_until
+        reply = (403, b"blocked") if server.blocked else reply
         reply = (
             reply or server.intercept(address.path, query) or server.api(address.path, query, self.headers)
         )
@@ -70,6 +86,8 @@ class Handler(BaseHTTPRequestHandler):
         body = body if isinstance(body, bytes) else json.dumps(body).encode()
         with server.lock:
             server.active -= 1
+            if status == 429:
+                server.closed_until = CLOCK.monotonic() + server.cool_down_s
             server.served[name] += status < 300 and fault is None
             server.bytes_sent += len(body)
         self.send_response(status)

@@ -32,9 +32,12 @@ class Nominatim(Server):
 
 class Overpass(Server):
     """Runs the statements that `fetch` uses over `nodes` {id: (lon, lat, tags)}, `ways` {id: (nodes, tags)}
-    and `relations` {id: ([(way, role)], tags)}. A query for over `most` nodes runs out of memory."""
+    and `relations` {id: ([(way, role)], tags)}. A query for over `most` nodes runs out of memory.
+
+    Its refusals name no time, and it blocks a client that comes back within 30 s of one."""
 
     name = "overpass"
+    throttled, cool_down_s = (429, b"rate_limited"), 30
     busy = b'<osm version="0.6"><remark> runtime error: open64: 0 Success /osm3s_osm_base </remark></osm>'
 
     def __init__(self, nodes, ways, relations=None, most=10**9):

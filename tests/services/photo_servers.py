@@ -86,15 +86,16 @@ class PhotoServer(Server):
 class Commons(PhotoServer):
     name, path = "commons", "/w/api.php"
     busy = b'{"error": {"code": "ratelimited", "info": "Slow down"}}'
+    unrenderable = frozenset()
 
     def search(self, query, headers):
         if "pageids" in query:
             ids = [int(id) for id in query["pageids"].split("|")]
-            return (
-                {"error": {"code": "toomanyvalues"}}
-                if len(ids) > 50
-                else {"query": {"pages": [self.page(id) for id in ids]}}
-            )
+            if len(ids) > 50:
+                return {"error": {"code": "toomanyvalues"}}
+            if "iiurlwidth" in query and self.unrenderable.intersection(ids):
+                return {"error": {"code": "urlparamnormal"}}
+            return {"query": {"pages": [self.page(id) for id in ids]}}
         if query["list"] == "search":
             ids, start = self.matching(query["srsearch"]), int(query["sroffset"])
             end = start + min(int(query["srlimit"]), 500)
@@ -173,6 +174,7 @@ class Flickr(PhotoServer):
     name, path = "flickr", "/services/rest/"
     busy = b'<rsp stat="fail"><err code="201" msg="Not available"/></rsp>'
     licence = 4
+    never_shown = frozenset()  # the total and the pages count them all the same
 
     def search(self, query, headers):
         if query["api_key"] != FLICKR_KEY:
@@ -190,7 +192,7 @@ class Flickr(PhotoServer):
             ids = np.array(self.within(*map(float, query["bbox"].split(",")), *dates), int)
             ids = ids[np.lexsort((ids, self.photos[ids, 2]))].tolist()
         start = min(int(query["page"]) - 1, 4000 // size - 1) * size
-        photos = "".join(map(self.item, ids[start : start + size]))
+        photos = "".join(self.item(id) for id in ids[start : start + size] if id not in self.never_shown)
         counts = f'pages="{-(-len(ids) // size)}" total="{len(ids)}"'
         return f'<rsp stat="ok"><photos {counts}>{photos}</photos></rsp>'.encode()
 
@@ -206,6 +208,7 @@ class Flickr(PhotoServer):
 class Mapillary(PhotoServer):
     name, path = "mapillary", "/images"
     busy = b'{"error": {"message": "Application request limit reached", "is_transient": true, "code": 4}}'
+    times_out_over = 3000
 
     def search(self, query, headers):
         if headers["Authorization"] != f"OAuth {MAPILLARY_KEY}":
@@ -219,6 +222,8 @@ class Mapillary(PhotoServer):
             return 500, {
                 "error": {"message": "Please reduce the amount of data you're asking for", "code": 1}
             }
+        if len(ids) > self.times_out_over:
+            return 400, {"error": {"message": "Query timed out", "code": -2, "error_subcode": 3404014}}
         return {"data": [self.item(id) for id in ids[: int(query["limit"]) if len(ids) <= 2000 else 1900]]}
 
     def item(self, id):

@@ -149,6 +149,17 @@ def test_retry_after_is_obeyed_and_a_long_one_ends_the_service(services):
         services.fetch(overwrite=True)
 
 
+def test_a_ten_minute_wait_of_the_media_servers_is_sat_out(services):
+    server = services.start(Commons(scatter(60)))
+    asked = itertools.count()
+    server.intercept = lambda path, _: (
+        "img" in path and next(asked) == 20 and (429, b"", {"Retry-After": 600})
+    )
+    summary = services.fetch(workers=1).summary
+    assert (summary.figures["photos"], summary.figures["complete"]) == (60, True)
+    assert np.diff([moment for moment, *_ in server.seen]).max() >= 600
+
+
 def test_no_window_holds_more_calls_than_the_limit():
     pace, starts = Pace(Limits(calls=3, seconds=0.1), threading.Event()), [time.monotonic()]
     for _ in range(7):

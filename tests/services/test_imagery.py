@@ -40,12 +40,12 @@ def save(folder, name, values, transform=None, crs=32632, nodata=0):
         return list(transform_bounds(file.crs, "EPSG:4326", *file.bounds))
 
 
-def add_scene(stac, id, values, quality, day, cloud, transform=None):
+def add_scene(stac, id, values, quality, day, cloud, transform=None, collection="sentinel-2-c1-l2a", **facts):
     bounds = save(stac.folder, f"{id}.tif", values, transform)
     save(stac.folder, f"{id}_scl.tif", np.broadcast_to(np.uint8(quality), values.shape), transform)
     assets = {band: {"file": f"{id}.tif", **S2} for band in BANDS} | {"scl": {"file": f"{id}_scl.tif"}}
     stac.add(
-        id, "sentinel-2-c1-l2a", bounds, assets, datetime=f"{day}T10:00:00Z", **{"eo:cloud_cover": cloud}
+        id, collection, bounds, assets, datetime=f"{day}T10:00:00Z", **{"eo:cloud_cover": cloud}, **facts
     )
 
 
@@ -81,11 +81,30 @@ def test_two_tiles_of_one_day_are_joined(services, stac):
     assert np.unique(bands.filled(9)) == pytest.approx([0.1, 0.2])
 
 
+@pytest.mark.parametrize("facts", [{}, {"s2:snow_ice_percentage": 90}])
+def test_a_summer_with_some_cloud_is_preferred_to_a_clear_winter_under_snow(services, stac, facts):
+    values = np.full((900, 900), 2000, np.uint16)
+    for day in range(1, 7):
+        add_scene(stac, f"snow{day}", values, 11, f"2024-02-0{day}", 0, **facts)
+    add_scene(stac, "july", values, 4, "2024-07-01", 9)
+    assert services.fetch(AREA).summary.figures["sentinel-2"]["scene"] == "july"
+    assert any("snow" in path for _, path, _ in stac.seen) != bool(facts)
+
+
+@pytest.mark.parametrize("stored", [400, 1400])
+def test_an_offset_is_applied_once_whatever_the_older_collection_states(services, stac, stored):
+    values, facts = np.full((900, 900), stored, np.uint16), {"earthsearch:boa_offset_applied": False}
+    add_scene(stac, "old", values, 4, "2024-07-01", 1, collection="sentinel-2-l2a", **facts)
+    services.fetch(AREA)
+    assert np.unique(reflectance(services.folder / "sentinel-2.tif")[0].filled(9)) == pytest.approx([0.04])
+
+
 def test_landsat_is_signed_scaled_and_masked_and_a_dem_comes_with_it(services, tmp_path):
     stac = services.start(Stac(tmp_path, token="0123456789abcdef"), "landsat", "dem")
     services.urls |= dict.fromkeys(["landsat", "dem"], f"{stac.url}/api/stac/v1")
     grid, quality = Affine(30, 0, CORNER[0], 0, -30, CORNER[1]), np.full((300, 300), 21824, np.uint16)
-    quality[:, :165] |= 8
+    quality[:, :160] |= 8
+    quality[:, 160:165] |= 32  # snow
     bounds = save(tmp_path, "band.tif", np.full((300, 300), 16000, np.uint16), grid)
     save(tmp_path, "qa.tif", quality, grid, nodata=1)
     assets = {name: {"file": "band.tif"} for name in ("blue", "green", "red", "nir08", "swir16", "swir22")}
@@ -104,7 +123,7 @@ def test_landsat_is_signed_scaled_and_masked_and_a_dem_comes_with_it(services, t
     assert project["image"] == {"path": "landsat.tif", "dem": "dem.tif"}
     bands, _ = reflectance(services.folder / "landsat.tif")
     assert np.unique(bands.compressed()) == pytest.approx([16000 * 2.75e-5 - 0.2])
-    assert bands.mask[:, :, 0].all() and not bands.mask[:, :, -1].any()
+    assert bands.mask[:, :, :15].all() and not bands.mask[:, :, -1].any()
     assert reflectance(services.folder / "dem.tif")[0].mean() == pytest.approx((7.715 - 7.66) / 0.0005, abs=1)
 
 

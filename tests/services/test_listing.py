@@ -10,7 +10,7 @@ from landloom import LandloomError
 from landloom.services import commons, flickr, mapillary, panoramax
 from landloom.services.area import Box
 from landloom.services.client import Busy, Session
-from landloom.services.photos import Cell
+from landloom.services.photos import Cell, Photo
 from landloom.services.store import Store
 
 from .photo_servers import BOX, PHOTO_SERVERS, Commons, Flickr, Mapillary, Panoramax, iso, scatter
@@ -52,6 +52,59 @@ def test_a_pile_that_commons_cuts_short_is_reported_and_hides_no_neighbour(servi
     table, summary = listed(services)
     assert table.id.tolist() == [*range(500), *range(700, 800)]
     assert any("Photos are missing" in note and f"{photos[0, 0]:.3f}"[:4] in note for note in summary.notes)
+
+
+def test_a_file_that_commons_cannot_render_costs_only_itself(services):
+    server = services.start(Commons(scatter(600)))
+    server.unrenderable = {55, 56, 599}
+    table, summary = listed(services)
+    assert table.id.tolist() == sorted(set(range(600)) - server.unrenderable)
+    assert table.url.notna().all() and summary.figures["complete"]
+    assert len(summary.skipped["photos that the service cannot render"]) == 3
+
+
+def test_a_slow_listing_of_commons_is_announced_before_it_starts(services, tmp_path, monkeypatch):
+    server, told = services.start(Commons(scatter(1500))), []
+    monkeypatch.setattr(commons.Commons, "home", server.url)  # so that the public instance's limits hold
+    with Session(Store(tmp_path)) as session:
+        session.on_delay = lambda words: told.append((words, len(server.seen)))
+        commons.Commons(session).describe([Photo("commons", str(id)) for id in range(1500)])
+    ((words, requests),) = told
+    assert requests == 0 and "about 3 minutes" in words and "--contact" in words
+    moments = np.array([moment for moment, *_ in server.seen])
+    assert (moments[10:] - moments[:-10]).min() >= 60
+
+
+def test_photos_that_flickr_counts_and_never_shows_cause_no_split(services):
+    server = services.start(Flickr(scatter(3000)))
+    server.never_shown = set(range(0, 3000, 20))
+    table, summary = listed(services)
+    assert (len(table), len(server.seen)) == (2850, 12)
+    assert "shortfall" not in summary.figures
+
+
+@pytest.mark.parametrize(
+    ("exif", "camera", "heading", "width"),
+    [
+        ({"PoseHeadingDegrees": "0"}, {}, 100, 360),
+        ({"PoseHeadingDegrees": "270"}, {}, 10, 360),
+        ({"PoseHeadingDegrees": "100.2"}, {}, 100, 360),
+        ({"FullPanoWidthPixels": "6000", "CroppedAreaImageWidthPixels": "2000"}, {}, 100, 120),
+        ({}, {"sensor_array_dimensions": [6000, 3000], "visible_area": [3000, 900, 1000, 900]}, 160, 120),
+    ],
+)
+def test_a_panoramas_heading_and_width_follow_its_pose_and_crop(services, exif, camera, heading, width):
+    server = services.start(Panoramax(scatter(1)))
+    item = server.item(0)
+    item["assets"]["sd"] = item["assets"]["thumb"]
+    item["properties"] |= {
+        "view:azimuth": 100,
+        "exif": {f"Xmp.GPano.{name}": value for name, value in exif.items()},
+        "pers:interior_orientation": {"field_of_view": 360, **camera},
+    }
+    server.intercept = lambda *_: {"features": [item]}
+    table, _ = listed(services)
+    assert (table.heading[0], table.field_of_view[0]) == pytest.approx((heading, width))
 
 
 def test_flickr_says_how_many_of_one_second_are_out_of_reach(services):

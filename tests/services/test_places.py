@@ -2,6 +2,7 @@ import threading
 import tomllib
 
 import geopandas as gpd
+import numpy as np
 import pytest
 import shapely
 
@@ -57,6 +58,14 @@ def test_tiles_and_failures_give_the_same_extract_as_one_query(services, village
     assert len(osm.read_areas(path).geometry[0].interiors) == 1
     assert osm.read_points(path).amenity.tolist() == ["cafe"]
     assert project["publish"]["credit"] == [osm.CREDIT]
+
+
+def test_overpass_is_left_alone_for_30_seconds_after_a_refusal(services, village):
+    server = services.start(Overpass(*village))
+    server.intercept = lambda *_: len(server.seen) < 3 and server.throttled
+    assert services.fetch().summary.figures["complete"]
+    assert np.diff([moment for moment, *_ in server.seen]).min() >= 30
+    assert not server.blocked
 
 
 def test_half_an_extract_is_never_written(services, village):

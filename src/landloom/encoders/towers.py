@@ -98,6 +98,12 @@ class _Tower:
             x = self.op("Add", x, self.linear(wide, *self.dense(f"{layer}.mlp.fc2"), after_gelu=True))
         return x
 
+    def patches(self) -> str:
+        """The image tower up to its head. A token is a patch, flattened as (colour, row, column)."""
+        weight, bias = self.dense("embeddings.patch_embedding")
+        x = self.op("Add", self.op("Add", self.op("MatMul", "tokens", weight), bias), "positions")
+        return self.norm(self.layers(self.op("Reshape", x, [-1, len(bias)])), "post_layernorm")
+
     def attention(self, x: str, name: str) -> str:
         parts = [self.linear(x, *self.dense(f"{name}.{part}_proj")) for part in "qkv"]
         weight, bias = self.dense(f"{name}.out_proj")
@@ -105,19 +111,28 @@ class _Tower:
         mixed = self.op("MultiHeadAttention", *parts, num_heads=self.heads, domain="com.microsoft")
         return self.linear(self.op("Reshape", mixed, [-1, len(bias)]), weight, bias)
 
-    def pooled(self, x: str) -> str:
-        """The image tower's head. Its one query is fixed, so the keys and values need not be formed."""
+    def head_weights(self) -> tuple[Singles, Singles, Singles]:
+        """What turns a token into its attention logits, and the weights and bias of its values, by head."""
         probe = self.tensor("head.probe").ravel()
         width = len(probe)
         queries, keys, values = self.tensor("head.attention.in_proj_weight").reshape(3, self.heads, -1, width)
         query_bias, _, value_bias = self.tensor("head.attention.in_proj_bias").reshape(3, self.heads, -1)
         asked = np.einsum("hd,hdw->wh", queries @ probe + query_bias, keys) / np.sqrt(width / self.heads)
+        return asked, values, value_bias
+
+    def pooled(self, x: str) -> str:
+        """The image tower's head. Its one query is fixed, so the keys and values need not be formed."""
+        asked, values, value_bias = self.head_weights()
+        width = len(asked)
         x = self.by_photo(x, width)
         shares = self.op("Softmax", self.op("Transpose", self.op("MatMul", x, asked), perm=[0, 2, 1]))
         means = self.op("Transpose", self.op("MatMul", shares, x), perm=[1, 0, 2])
-        heard = self.op("Transpose", self.op("MatMul", means, values.transpose(0, 2, 1)), perm=[1, 0, 2])
-        heard = self.op("Add", self.op("Reshape", heard, [-1, width]), value_bias.ravel())
-        y = self.exact(heard, *self.dense("head.attention.out_proj"))
+        mixed = self.op("Transpose", self.op("MatMul", means, values.transpose(0, 2, 1)), perm=[1, 0, 2])
+        return self.projected(self.op("Add", self.op("Reshape", mixed, [-1, width]), value_bias.ravel()))
+
+    def projected(self, mixed: str) -> str:
+        """The rest of the head, from the attention's weighted mean of values to the embedding."""
+        y = self.exact(mixed, *self.dense("head.attention.out_proj"))
         wide = self.exact(self.norm(y, "head.layernorm"), *self.dense("head.mlp.fc1"))
         return self.op(
             "Add", y, self.exact(self.op("Gelu", wide, approximate="tanh"), *self.dense("head.mlp.fc2"))
@@ -134,12 +149,26 @@ class _Tower:
 
 
 def build_image_tower(weights: Path, heads: int, path: Path, *, int8: bool) -> None:
-    """Write the graph whose tokens are a photo's patches, each flattened as (colour, row, column)."""
+    """Write the graph from a picture's patches to its embedding."""
     tower = _Tower(weights, "vision_model", heads, int8=int8)
-    weight, bias = tower.dense("embeddings.patch_embedding")
-    x = tower.op("Add", tower.op("Add", tower.op("MatMul", "tokens", weight), bias), "positions")
-    x = tower.layers(tower.op("Reshape", x, [-1, len(bias)]))
-    tower.save(tower.pooled(tower.norm(x, "post_layernorm")), ["tokens", "positions"], path)
+    tower.save(tower.pooled(tower.patches()), ["tokens", "positions"], path)
+
+
+def build_patch_tower(weights: Path, heads: int, path: Path, *, int8: bool) -> None:
+    """Write the image tower up to its pooling. It gives each patch's attention logits, then its values."""
+    tower = _Tower(weights, "vision_model", heads, int8=int8)
+    asked, values, value_bias = tower.head_weights()
+    weight, bias = (
+        np.hstack([asked, values.reshape(len(asked), -1).T]),
+        np.pad(value_bias.ravel(), (heads, 0)),
+    )
+    tower.save(tower.exact(tower.patches(), weight, bias), ["tokens", "positions"], path)
+
+
+def build_head(weights: Path, heads: int, path: Path) -> None:
+    """Write the image tower after its pooling. A token is a weighted mean of patches' values."""
+    tower = _Tower(weights, "vision_model", heads, int8=False)
+    tower.save(tower.projected("tokens"), ["tokens"], path)
 
 
 def build_text_tower(weights: Path, heads: int, path: Path) -> None:

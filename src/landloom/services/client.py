@@ -25,7 +25,8 @@ T = TypeVar("T")
 ATTEMPTS = 10
 ATTEMPTS_UNANSWERED = 7  # at a host that has yet to answer, so that the message comes within seconds
 DOWN = 12  # strikes since a host's last good reply, after which it is left alone
-LONGEST_WAIT_S = 300
+LONGEST_WAIT_S = 1000  # Wikimedia's media servers ask for 600 s
+LONG_S = 30  # a delay that the user is told of
 CONNECT_S = 4
 REDIRECTS = 5
 SHORTEST_SECRET = 8  # anything shorter may be an ordinary word of the reply
@@ -45,8 +46,16 @@ class Unusable(ServiceError):
     """The service works, but what it has at this address is missing or unfit."""
 
 
+class NotCovered(ServiceError):
+    """The service has nothing for this part of the world, so another try cannot help."""
+
+
 class TooMuch(ServiceError):
     """The service wants a smaller request."""
+
+
+class BadItem(ServiceError):
+    """One of the items that a request names has failed all of it."""
 
 
 class Busy(Exception):
@@ -75,6 +84,7 @@ class Session(ExitStack):
         self.user_agent = f"landloom/{version('landloom')} ({about}) httpx/{httpx.__version__}"
         self.stop = threading.Event()
         self.on_reply: Callable[[], None] = lambda: None
+        self.on_delay: Callable[[str], None] = lambda words: None
         self._secrets: list[str] = []
         for logger in _LOGGERS:
             logger.addFilter(self._redact_record)
@@ -214,12 +224,14 @@ class Client:
 
     def _heed(self, response: httpx.Response, pace: Pace) -> None:
         wait = retry_after(response.headers.get("Retry-After", ""))
+        if response.status_code in (429, 504):  # Overpass sends the latter when it is overloaded
+            wait = max(wait, self.limits.cool_down_s)
+        asked = f"{self.title} asks us to wait {duration(wait)}."
         if wait > LONGEST_WAIT_S:
-            pace.strikes, pace.last_fault = (
-                DOWN,
-                f"{self.title} asks us to wait {wait / 60:,.0f} minutes.",
-            )
-            raise ServiceError(pace.last_fault)
+            pace.strikes, pace.last_fault = DOWN, asked
+            raise ServiceError(asked)
+        if wait >= LONG_S:
+            self.session.on_delay(asked)
         pace.close_for(wait)
 
     def _body(self, response: httpx.Response) -> bytes:
@@ -250,6 +262,11 @@ class Client:
     def refusal(self) -> InputError:
         """The error for a key that the service does not accept."""
         return InputError(f"{self.title} refused the key in {self.key_variable}. Check that it is current.")
+
+
+def duration(seconds: float) -> str:
+    """A length of time, in round words."""
+    return f"{seconds:.0f} seconds" if seconds < 100 else f"{seconds / 60:,.0f} minutes"
 
 
 def printable(text: object) -> str:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from landloom.services.area import Box
-from landloom.services.client import Busy, ServiceError
+from landloom.services.client import LONG_S, BadItem, Busy, ServiceError, duration
 from landloom.services.pace import Limits
 from landloom.services.photos import Batch, Cell, Photo, PhotoService, number, text
 
@@ -49,12 +49,15 @@ class Commons(PhotoService):
 
     def describe(self, photos: list[Photo]) -> None:
         """Get each file's author, licence, date, heading and thumbnail."""
+        limits = self.client.limits
+        seconds = len(photos) / DESCRIBED_AT_ONCE / limits.calls * limits.seconds
+        if seconds >= LONG_S:
+            advice = "" if self.session.contact else ", or a twentieth of that with --contact"
+            self.session.on_delay(
+                f"Listing {len(photos):,} files of {self.title} takes about {duration(seconds)}{advice}."
+            )
         for start in range(0, len(photos), DESCRIBED_AT_ONCE):
-            waiting = {photo.id: photo for photo in photos[start : start + DESCRIBED_AT_ONCE]}
-            # A long reply leaves some files for another request.
-            while waiting and (details := self._details(list(waiting))):
-                for id, info in details.items():
-                    _fill(waiting.pop(id), info)
+            self._describe(photos[start : start + DESCRIBED_AT_ONCE])
 
     def by_keyword(self, keyword: str) -> Iterator[Photo]:
         """Search the files' descriptions for a phrase."""
@@ -87,6 +90,22 @@ class Commons(PhotoService):
             photo.flaw = "files that are not photos"
         return photo
 
+    def _describe(self, photos: list[Photo]) -> None:
+        waiting = {photo.id: photo for photo in photos}
+        try:
+            # A long reply leaves some files for another request.
+            while waiting and (details := self._details(list(waiting))):
+                for id, info in details.items():
+                    _fill(waiting.pop(id), info)
+        except BadItem:
+            # A file that cannot be rendered fails its whole batch, so it is found by halving.
+            rest = list(waiting.values())
+            if len(rest) == 1:
+                rest[0].flaw = "photos that the service cannot render"
+            else:
+                self._describe(rest[: len(rest) // 2])
+                self._describe(rest[len(rest) // 2 :])
+
     def _details(self, ids: list[str]) -> dict[str, Any]:
         reply = self._ask(
             pageids="|".join(ids),
@@ -107,11 +126,11 @@ class Commons(PhotoService):
         reply = json.loads(body)
         if "error" in reply:
             code = text(reply["error"]["code"])
-            raise (
-                ServiceError(f"{self.title} refused a request ({code}).")
-                if _LASTING_ERRORS.match(code)
-                else Busy(code)
-            )
+            if code.startswith("urlparam"):
+                raise BadItem(code)
+            if _LASTING_ERRORS.match(code):
+                raise ServiceError(f"{self.title} refused a request ({code}).")
+            raise Busy(code)
         if not reply.keys() & {"query", "batchcomplete"}:
             raise ValueError("not a reply to a query")
         return reply

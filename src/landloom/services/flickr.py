@@ -60,9 +60,9 @@ class Flickr(PhotoService):
             return Batch(photos, complete=False)
         for page in range(2, min(pages, CAP // PAGE) + 1):
             photos += self._page(query, page)[0]
-        # Pages can overlap and leave gaps. Within one page, the count includes photos that are never shown.
-        missing = total - len({photo.id for photo in photos})
-        return Batch(photos, missing <= 0 or pages <= 1, missing)
+        # The total counts photos that are never shown. Only pages that overlap can have left gaps.
+        missing = len(photos) - len({photo.id for photo in photos}) + max(total - CAP, 0)
+        return Batch(photos, missing == 0, missing)
 
     def by_keyword(self, keyword: str) -> Iterator[Photo]:
         """Search titles, descriptions and tags."""

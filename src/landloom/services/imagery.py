@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 from typing import Any, ClassVar
@@ -18,7 +19,7 @@ from landloom.services.area import Area
 from landloom.services.client import ServiceError
 from landloom.services.options import FetchOptions
 from landloom.services.photos import number, text
-from landloom.services.stac import Catalogue, Item, covered, grid_over
+from landloom.services.stac import PLANETARY_COMPUTER, Catalogue, Item, covered, covering, grid_over
 
 # Each band's asset goes by one of these names, depending on the catalogue.
 BANDS = {
@@ -31,27 +32,33 @@ BANDS = {
 }
 SCALE = 1e-4
 RECENT = timedelta(days=730)
-CANDIDATES = 4
+CANDIDATES = 12  # Landsat states no snow, so a whole winter may have to be passed over
 CLEAR_ENOUGH = 0.98
+OFFSET_APPLIED = "earthsearch:boa_offset_applied"
+MOST_NEGATIVE = 0.02  # the share of pixels, in deep shadow, that the atmospheric correction may overshoot
 
 
-class Scenes(Catalogue):
-    """Surface reflectance from one day's pass, chosen by the cloud over the area itself."""
+class SceneCatalogue(Catalogue):
+    """Surface reflectance from one day's pass, chosen by the cloud and snow over the area itself."""
 
     collections: ClassVar[tuple[str, ...]]
     quality: ClassVar[tuple[str, ...]]
     credit: ClassVar[str]
 
     def hidden(self, quality: NDArray[np.int32]) -> Mask:
-        """Which values of the quality band mean cloud or its shadow."""
+        """Which values of the quality band mean cloud, its shadow, or snow."""
         raise NotImplementedError
 
     def scaling(self, item: Item, stated: dict[str, Any]) -> tuple[float, float]:
         """The scale and offset that give reflectance, from what the asset states or else the product's."""
         raise NotImplementedError
 
+    def corrected(self, item: Item, grid: Grid, clear: Mask) -> Item:
+        """The item, with any fact that the catalogue is known to misstate put right."""
+        return item
+
     def write(self, area: Area, options: FetchOptions, path: Path) -> dict[str, Any]:
-        """Write six bands, with cloud as nodata, and give the scene's facts."""
+        """Write six bands, with cloud and snow as nodata, and give the scene's facts."""
         best: tuple[float, list[Item], Grid] | None = None
         for items in self._passes(area, options)[:CANDIDATES]:
             with self.open(items[0], items[0].asset(BANDS["red"]) or {}) as red:
@@ -63,15 +70,16 @@ class Scenes(Catalogue):
                 break
         if best is None or best[0] == 0:
             raise ServiceError(
-                f"{self.title} has no scene of the area with under {options.max_cloud:g}% cloud. "
+                f"{self.title} has no snow-free scene of the area with under {options.max_cloud:g}% cloud. "
                 "Raise --max-cloud, or widen --since and --until."
             )
         clear, items, grid = best
-        day = _day(items[0])
+        day = items[0].day
         facts = {"scene": ", ".join(text(item.id) for item in items), "date": day, "clear": clear}
         credit = self.credit.format(year=day[:4])
         tags = {"CREDITS": json.dumps([credit]), "SCENE": str(facts["scene"])}
         masks = self._masks(items, grid)
+        items = [self.corrected(item, grid, mask) for item, mask in zip(items, masks, strict=True)]
         with create_raster(path, grid, list(BANDS), "uint16", 0, tags=tags) as dataset:
             dataset.scales = [SCALE] * len(BANDS)
             for band, names in enumerate(BANDS.values(), 1):
@@ -97,13 +105,13 @@ class Scenes(Catalogue):
                     collection, area, datetime=f"{since}T00:00:00Z/{until}T23:59:59Z", **filters
                 ):
                     # Landsat 7's scenes have been striped with gaps since 2003.
-                    striped = item.facts.get("platform") == "landsat-7" and _day(item) > "2003-05-30"
+                    striped = item.facts.get("platform") == "landsat-7" and item.day > "2003-05-30"
                     if (
                         _cloud(item) <= options.max_cloud
                         and all(map(item.asset, BANDS.values()))
                         and not striped
                     ):
-                        days[_day(item)].append(item)
+                        days[item.day].append(item)
                 if days:
                     return _ranked(area, [days[day] for day in sorted(days, reverse=True)])
         return []
@@ -125,7 +133,7 @@ class Scenes(Catalogue):
         return np.where(values == 0, np.float32(np.nan), values * np.float32(scale) + np.float32(offset))
 
 
-class Sentinel2(Scenes):
+class Sentinel2(SceneCatalogue):
     """Level 2A at 10 m, from Earth Search."""
 
     name, title = "sentinel-2", "The Sentinel-2 catalogue"
@@ -135,29 +143,37 @@ class Sentinel2(Scenes):
     credit = "Contains modified Copernicus Sentinel data {year}"
 
     def hidden(self, quality: NDArray[np.int32]) -> Mask:
-        """No data, defective, shadow, cloud and cirrus."""
-        return np.isin(quality, (0, 1, 3, 8, 9, 10))
+        """No data, defective, shadow, cloud, cirrus and snow."""
+        return np.isin(quality, (0, 1, 3, 8, 9, 10, 11))
 
     def scaling(self, item: Item, stated: dict[str, Any]) -> tuple[float, float]:
         """Since baseline 4 the values are raised by 1000, unless the catalogue has undone that."""
         raised = (number(item.facts.get("s2:processing_baseline")) or 0) >= 4
         offset = number(stated.get("offset", -0.1 * raised)) or 0
-        undone = item.facts.get("earthsearch:boa_offset_applied")
-        return number(stated.get("scale")) or 1e-4, 0 if undone else offset
+        return number(stated.get("scale")) or 1e-4, 0 if item.facts.get(OFFSET_APPLIED) else offset
+
+    def corrected(self, item: Item, grid: Grid, clear: Mask) -> Item:
+        """An offset that would make the ground reflect less than no blue light has been applied already."""
+        if item.collection == self.collections[0]:
+            return item
+        blue = self._reflectance(item, item.asset(BANDS["blue"]) or {}, grid)[clear]
+        if (blue < -0.005).sum() <= MOST_NEGATIVE * len(blue):
+            return item
+        return replace(item, facts=item.facts | {OFFSET_APPLIED: True})
 
 
-class Landsat(Scenes):
+class Landsat(SceneCatalogue):
     """Collection 2 Level 2 at 30 m, from the Planetary Computer, where it is free to read."""
 
     name, title = "landsat", "The Landsat catalogue"
-    home = "https://planetarycomputer.microsoft.com/api/stac/v1"
+    home = PLANETARY_COMPUTER
     collections = ("landsat-c2-l2",)
     quality = ("qa_pixel",)
     credit = "Landsat image courtesy of the U.S. Geological Survey"
 
     def hidden(self, quality: NDArray[np.int32]) -> Mask:
-        """The bits for fill, dilated cloud, cirrus, cloud and shadow."""
-        return quality & 0b11111 > 0
+        """The bits for fill, dilated cloud, cirrus, cloud, shadow and snow."""
+        return quality & 0b111111 > 0
 
     def scaling(self, item: Item, stated: dict[str, Any]) -> tuple[float, float]:
         """One scaling holds for the whole collection."""
@@ -195,18 +211,13 @@ class Elevation(Catalogue):
 
 def _ranked(area: Area, days: list[list[Item]]) -> list[list[Item]]:
     """Order the days, keeping of each only the items that add to its cover."""
-    passes = []
-    for items in days:
-        needed: list[Item] = []
-        for item in sorted(items, key=lambda item: (-round(covered(area, [item]), 3), _cloud(item), item.id)):
-            if not needed or covered(area, [*needed, item]) > covered(area, needed) + 1e-6:
-                needed.append(item)
-        passes.append(needed)
-    return sorted(passes, key=lambda items: (-round(covered(area, items), 2), max(map(_cloud, items))))
 
+    def rank(items: list[Item]) -> tuple[float, float]:
+        snow = (number(item.facts.get("s2:snow_ice_percentage")) or 0 for item in items)
+        return -round(covered(area, items), 2), max(map(_cloud, items)) + max(snow)
 
-def _day(item: Item) -> str:
-    return text(item.facts.get("datetime"))[:10]
+    passes = [covering(area, sorted(items, key=lambda item: (rank([item]), item.id))) for items in days]
+    return sorted(passes, key=rank)
 
 
 def _cloud(item: Item) -> float:

@@ -10,6 +10,7 @@ from landloom.services.photos import Batch, Cell, Photo, PhotoService, iso_time,
 CAP = 2000
 NEARLY_FULL = 1500  # replies of under 1,900 have been seen to be cut short
 BAD_TOKEN = 190
+TIMED_OUT = 3404014  # on a dense box
 FIELDS = (
     "id,geometry,computed_geometry,compass_angle,computed_compass_angle,captured_at,camera_type,creator,"
     "thumb_1024_url,thumb_2048_url"
@@ -44,7 +45,7 @@ class Mapillary(PhotoService):
         code, words = error.get("code"), text(error.get("message"))
         if code == BAD_TOKEN:
             raise self.client.refusal()
-        if "reduce the amount of data" in words:
+        if "reduce the amount of data" in words or error.get("error_subcode") == TIMED_OUT:
             raise TooMuch(words)
         raise (
             Busy(words)

@@ -29,10 +29,11 @@ class Overpass(Service):
 
     name, title = "osm", "Overpass"
     home, path = "https://overpass-api.de", "api/interpreter"
-    limits = Limits(timeout_s=200, max_bytes=500 << 20)
+    # It sends no Retry-After, and blocks a client that comes back within 30 s of a refusal.
+    limits = Limits(cool_down_s=31, timeout_s=200, max_bytes=500 << 20)
 
     def instance_limits(self) -> Limits:
-        """The public instance makes each user cool down between queries, and does not say for how long."""
+        """The public instance is often overloaded, so it gets longer pauses after any failure."""
         return replace(self.limits, pause_s=1) if self.public else self.limits
 
     def write(self, area: Area, path: Path) -> dict[str, int]:

@@ -17,13 +17,15 @@ class Stopped(Exception):
 class Limits:
     """What a service allows: `calls` in any `seconds`, on so many `connections`.
 
-    `pause_s` is the first wait after a failure, which then doubles.
+    `pause_s` is the first wait after a failure, which then doubles. `cool_down_s` is the least wait after
+    being told that there were too many requests, whether or not the reply names a time.
     """
 
     connections: int = 1
     calls: int = 100
     seconds: float = 1
     pause_s: float = 0.1
+    cool_down_s: float = 0
     timeout_s: float = 60
     max_bytes: int = 200 << 20
 

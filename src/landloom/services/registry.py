@@ -18,8 +18,9 @@ SOURCES = {
     "sentinel-2": "imagery:Sentinel2",
     "landsat": "imagery:Landsat",
     "dem": "imagery:Elevation",
+    "naip": "naip:Naip",
 }
-FROM_STAC = ("sentinel-2", "landsat", "dem")
+FROM_STAC = ("sentinel-2", "landsat", "dem", "naip")
 _ALIASES = {"overpass": "osm", "openstreetmap": "osm", "wikimedia": "commons", "sentinel2": "sentinel-2"}
 
 

@@ -18,7 +18,7 @@ from landloom.compute.tiles import plan_tiles
 from landloom.core.arrays import Singles
 from landloom.io.grids import Grid
 from landloom.services.area import Area, unwrapped
-from landloom.services.client import Client, ServiceError, Session, Unusable
+from landloom.services.client import Client, ServiceError, Session, Unusable, printable
 from landloom.services.pace import Limits
 from landloom.services.remote import open_remote
 from landloom.services.service import Service
@@ -26,6 +26,7 @@ from landloom.services.service import Service
 PAGE, PAGES = 100, 5
 MARGIN_PIXELS = 8  # for the windows of texture and slope
 MAX_PIXELS = 100_000_000
+PLANETARY_COMPUTER = "https://planetarycomputer.microsoft.com/api/stac/v1"
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,11 @@ class Item:
     footprint: Any
     facts: dict[str, Any]
     assets: dict[str, Any]
+
+    @property
+    def day(self) -> str:
+        """When it was taken, as YYYY-MM-DD."""
+        return printable(self.facts.get("datetime") or "")[:10]
 
     def asset(self, names: Sequence[str]) -> dict[str, Any] | None:
         """The first of these assets that it has."""
@@ -116,14 +122,23 @@ def covered(area: Area, items: Sequence[Item]) -> float:
     return float(area.outline.intersection(shapely.union_all([*shapes, *turned])).area / area.outline.area)
 
 
-def grid_over(area: Area, crs: CRS, lattice: Affine) -> Grid:
+def covering(area: Area, items: Sequence[Item]) -> list[Item]:
+    """The items, in order, that add to what those before them cover."""
+    needed: list[Item] = []
+    for item in items:
+        if not needed or covered(area, [*needed, item]) > covered(area, needed) + 1e-6:
+            needed.append(item)
+    return needed
+
+
+def grid_over(area: Area, crs: CRS, lattice: Affine, limit: int = MAX_PIXELS) -> Grid:
     """The smallest window of a lattice of pixels that holds the area, with a margin."""
     west, south, east, north = area.layer.to_crs(crs.to_wkt()).total_bounds
     left, top = np.floor(~lattice @ (west, north)) - MARGIN_PIXELS
     right, bottom = np.ceil(~lattice @ (east, south)) + MARGIN_PIXELS
-    if not 0 < (right - left) * (bottom - top) <= MAX_PIXELS:
+    if not 0 < (right - left) * (bottom - top) <= limit:
         raise ServiceError(
-            f"The area's bounds hold over the limit of {MAX_PIXELS:,} pixels. Fetch its parts one by one."
+            f"The area's bounds hold over the limit of {limit:,} pixels. Fetch its parts one by one."
         )
     return Grid(crs, lattice @ Affine.translation(left, top), int(right - left), int(bottom - top))
 
