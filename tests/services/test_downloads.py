@@ -94,7 +94,7 @@ def test_a_service_that_is_down_costs_only_its_own_photos_and_a_rerun_gets_them(
     down.intercept = lambda *_: None
     assert services.fetch().summary.figures["photos"] == 30
     assert max(up.served.values()) == 1
-    with pytest.raises(InputError, match="--overwrite"):
+    with pytest.raises(InputError, match="overwrite=True"):
         services.fetch()
 
 
@@ -104,11 +104,26 @@ def test_a_listing_can_be_followed_by_the_download_but_an_edited_file_is_kept(se
     project = services.folder / "project.toml"
     written = project.read_bytes()
     project.write_text("# mine")
-    with pytest.raises(InputError, match="--overwrite"):
-        services.fetch()
+    with pytest.raises(InputError, match="edited by hand"):
+        services.fetch(overwrite=True)
     project.write_bytes(written)
     assert services.fetch().summary.figures["photos"] == 5
     assert max(server.served.values()) == 1
+
+
+def test_two_fetches_cannot_share_a_folder_and_the_area_file_is_never_replaced(services):
+    server, refusals = services.start(Panoramax(scatter(3))), []
+
+    def second_fetch(path, query):
+        server.intercept = lambda *_: None
+        with pytest.raises(InputError, match="Another run") as refusal:
+            services.fetch(overwrite=True)
+        refusals.append(refusal)
+
+    server.intercept = second_fetch
+    assert services.fetch().summary.figures["photos"] == 3 and refusals
+    with pytest.raises(InputError, match="one of the inputs"):
+        services.fetch(services.folder / "area.gpkg", overwrite=True)
 
 
 def test_the_budget_is_spread_over_places_and_photographers():

@@ -127,9 +127,37 @@ def test_landsat_is_signed_scaled_and_masked_and_a_dem_comes_with_it(services, t
     assert reflectance(services.folder / "dem.tif")[0].mean() == pytest.approx((7.715 - 7.66) / 0.0005, abs=1)
 
 
+def test_the_latest_orthophotos_are_joined_and_the_project_uses_them(services, tmp_path):
+    stac = services.start(Stac(tmp_path, token="0123456789abcdef"), "naip")
+    services.urls["naip"] = f"{stac.url}/api/stac/v1"
+
+    def add(id, day, west, metres, colour):
+        size, grid = round(300 / metres), Affine(metres, 0, west, 0, -metres, 4_000_200)
+        # GDAL marks the fourth band as alpha, and near infrared is 0 over water.
+        with rasterio.open(tmp_path / id, "w", "GTiff", size, size, 4, "EPSG:26911", grid, "uint8") as file:
+            file.write(np.tile(np.uint8(colour)[:, None, None], (size, size)))
+            bounds = list(transform_bounds(file.crs, "EPSG:4326", *file.bounds))
+        stac.add(id, "naip", bounds, {"image": {"file": id}}, datetime=f"{day}T00:00:00Z")
+
+    add("old_west", "2018-06-01", 499_800, 1, (9, 9, 9, 9))
+    add("old_east", "2020-06-01", 500_050, 1, (50, 60, 70, 80))
+    add("new_west", "2022-06-01", 499_800, 0.3, (10, 20, 30, 0))
+    result = services.fetch(
+        transform_bounds("EPSG:26911", "EPSG:4326", 500_000, 4_000_000, 500_200, 4_000_100)
+    )
+    assert not any("old_west" in path for _, path, _ in stac.seen)
+    with rasterio.open(services.folder / tomllib.loads(result.project.read_text())["aerial"]["path"]) as file:
+        assert (file.res, file.descriptions) == ((0.6, 0.6), ("red", "green", "blue", "nir"))
+        west, east = file.sample([(500_098, 4_000_050), (500_102, 4_000_050)])
+        assert (west.tolist(), east.tolist()) == ([10, 20, 30, 1], [50, 60, 70, 80])
+        assert file.read().all()
+    with pytest.raises(LandloomError, match="only the United States"):
+        services.fetch(AREA, overwrite=True)
+
+
 def test_no_clear_scene_and_an_asset_that_is_no_geotiff_each_say_so(services, stac):
     add_scene(stac, "grey", np.ones((900, 900), np.uint16), 4, "2024-05-01", 80)
-    with pytest.raises(LandloomError, match="--max-cloud"):
+    with pytest.raises(LandloomError, match="max_cloud"):
         services.fetch(AREA)
     source = f"<SimpleSource><SourceFilename>{stac.folder / 'grey_scl.tif'}</SourceFilename></SimpleSource>"
     (stac.folder / "grey.tif").write_text(

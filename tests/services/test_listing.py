@@ -63,14 +63,13 @@ def test_a_file_that_commons_cannot_render_costs_only_itself(services):
     assert len(summary.skipped["photos that the service cannot render"]) == 3
 
 
-def test_a_slow_listing_of_commons_is_announced_before_it_starts(services, tmp_path, monkeypatch):
+def test_a_slow_listing_of_commons_is_announced_before_it_starts(services, tmp_path, monkeypatch, caplog):
     server, told = services.start(Commons(scatter(1500))), []
+    server.intercept = lambda *_: told.append(caplog.text)
     monkeypatch.setattr(commons.Commons, "home", server.url)  # so that the public instance's limits hold
     with Session(Store(tmp_path)) as session:
-        session.on_delay = lambda words: told.append((words, len(server.seen)))
         commons.Commons(session).describe([Photo("commons", str(id)) for id in range(1500)])
-    ((words, requests),) = told
-    assert requests == 0 and "about 3 minutes" in words and "--contact" in words
+    assert "about 3 minutes" in told[0] and "LANDLOOM_CONTACT" in told[0]
     moments = np.array([moment for moment, *_ in server.seen])
     assert (moments[10:] - moments[:-10]).min() >= 60
 

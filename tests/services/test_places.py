@@ -117,6 +117,14 @@ def test_a_missing_or_refused_key_is_named_and_not_tried_again(services, cli, mo
     assert max(server.tries.values()) == 1
 
 
+@pytest.mark.parametrize("form", ["osm={}", "{}", "{}/?a=b"])
+def test_a_password_in_a_services_address_is_refused_and_not_shown(services, cli, closed, form):
+    address = closed.replace("//", f"//me:{'hunter' * 5}@")
+    outcome = cli(*services.command(None, ["osm"]), f"--service-url={form.format(address)}")
+    assert outcome.status == 2 and "hunter" not in outcome.err
+    assert not services.folder.exists()
+
+
 def test_a_refused_key_does_not_wait_for_a_slow_service(services, cli, monkeypatch, village):
     asked, answer = threading.Event(), threading.Event()
     slow = services.start(Overpass(*village))

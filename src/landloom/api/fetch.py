@@ -20,11 +20,12 @@ from landloom.core.options import Run, relative_path, split_settings
 from landloom.core.progress import progress
 from landloom.core.summary import Summary
 from landloom.io import osm
+from landloom.io.output import mark_inputs
 from landloom.io.tables import write_table
 from landloom.io.vectors import write_vector
-from landloom.project.files import write_project
+from landloom.project.files import is_as_written, write_project
 from landloom.services.area import Area, box_area, file_area
-from landloom.services.client import ServiceError, Session
+from landloom.services.client import NotCovered, ServiceError, Session
 from landloom.services.nominatim import Nominatim
 from landloom.services.options import FetchOptions
 from landloom.services.photo_tables import Collector
@@ -100,6 +101,7 @@ def fetch(
         work = _Job(open_services(options, session), session, options, summary)
         given = _given_area(place, options, summary)
         key = given.outline.wkb_hex if given else f"{str(place).strip()} {options.match}"
+        _keep_own_project(store.folder / PROJECT)
         store.claim(work.names, key, list_only=options.list_only, overwrite=run.overwrite)
         area = given or Nominatim(session, service_urls(options).get("nominatim")).find(
             str(place).strip(), options.match, summary
@@ -110,8 +112,17 @@ def fetch(
     write_project(
         store.draft(PROJECT), work.project(title=None if given else area.name.partition(",")[0][:150])
     )
+    _keep_own_project(store.folder / PROJECT)  # it may have been edited during the fetch
     outputs = store.publish(work.names, key, complete=not work.failures, list_only=options.list_only)
     return Fetched(store.folder / PROJECT, summary, outputs)
+
+
+def _keep_own_project(path: Path) -> None:
+    if path.is_file() and not is_as_written(path):
+        raise InputError(
+            f"{path} was written or edited by hand, so not even --overwrite replaces it. "
+            "Rename it, or choose another folder."
+        )
 
 
 def _given_area(place: Any, options: FetchOptions, summary: Summary) -> Area | None:
@@ -130,7 +141,8 @@ def _given_area(place: Any, options: FetchOptions, summary: Summary) -> Area | N
             return box_area([float(word) for word in words])
         if not (_LAYER_FILE.search(place) or Path(place).is_file()):
             return None
-    return file_area(place, options.layer, options.crs, summary)
+    mark_inputs([place] if isinstance(place, str | Path) else [])
+    return file_area(place, options, summary)
 
 
 @dataclass
@@ -155,7 +167,7 @@ class _Job:
             )
         self.files = {name: file for name, file in FILES.items() if name in self.services}
         if self.options.list_only and self.files.keys() & FROM_STAC:
-            self.summary.note("--list-only fetches no scene and no DEM.")
+            self.summary.note("--list-only fetches no imagery and no DEM.")
             self.files = {name: file for name, file in self.files.items() if name not in FROM_STAC}
         tables = [PHOTOS] * bool(self.photo_services) + [POOL] * bool(self.options.pool)
         self.names = [AREA, *self.files.values(), *tables, PROJECT]
@@ -195,7 +207,10 @@ class _Job:
         try:
             facts = service.write(area, draft) if name == "osm" else service.write(area, self.options, draft)
         except ServiceError as error:
-            self.failures[name] = str(error)
+            if isinstance(error, NotCovered) and len(self.services) > 1:
+                self.summary.note(str(error))
+            else:
+                self.failures[name] = str(error)
             draft.unlink(missing_ok=True)
             return
         credit = facts.pop("credit", osm.CREDIT)
@@ -242,5 +257,7 @@ class _Job:
             project["photos"] = {"path": PHOTOS} | ({"pool": POOL} if POOL in got else {})
         if scenes := [FILES[name] for name in ("sentinel-2", "landsat") if FILES[name] in got]:
             project["image"] = {"path": scenes[0]} | ({"dem": FILES["dem"]} if FILES["dem"] in got else {})
+        if FILES["naip"] in got:
+            project["aerial"] = {"path": FILES["naip"]}
         publish = {"title": title, "credit": self.summary.credits, "thumbnails": self.all_open}
         return project | {"publish": {key: value for key, value in publish.items() if value is not None}}

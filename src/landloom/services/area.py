@@ -16,6 +16,7 @@ from landloom.core.errors import InputError
 from landloom.core.options import name_of
 from landloom.core.summary import Summary
 from landloom.io.vectors import read_vector, repair_polygons
+from landloom.services.options import FetchOptions
 
 MAX_KM2 = 2500
 METRES_PER_DEGREE = 111_195
@@ -144,12 +145,13 @@ def box_area(sides: list[float]) -> Area:
     return Area.of(name, shapely.box(west, south, east + 360 * (east < west), north))
 
 
-def file_area(source: Any, layer: str | None, crs: str | None, summary: Summary) -> Area:
+def file_area(source: Any, options: FetchOptions, summary: Summary) -> Area:
     """The area that a layer's polygons cover, with the streets between them."""
     name = name_of(source, "the area")
-    shapes = repair_polygons(
-        to_metric(read_vector(source, layer=layer, crs=crs, option="--layer").geometry), summary
-    ).dropna()
+    rows = read_vector(
+        source, layer=options.layer, crs=options.crs, encoding=options.encoding, option="--layer"
+    )
+    shapes = repair_polygons(to_metric(rows.geometry), summary).dropna()
     if shapes.empty:
         raise InputError(f"{name} has no polygon.")
     _check_size(shapes.area.max() / 1e6, name)

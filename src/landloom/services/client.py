@@ -33,7 +33,7 @@ SHORTEST_SECRET = 8  # anything shorter may be an ordinary word of the reply
 # What parsing a reply of the wrong form raises. ElementTree's ParseError is a SyntaxError.
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, SyntaxError, OverflowError, RecursionError)
 
-
+LOG = logging.getLogger("landloom")
 # These log every address and reply header, and Flickr's addresses hold the key.
 _LOGGERS = (logging.getLogger("httpx"), logging.getLogger("httpcore.http11"))
 
@@ -84,7 +84,6 @@ class Session(ExitStack):
         self.user_agent = f"landloom/{version('landloom')} ({about}) httpx/{httpx.__version__}"
         self.stop = threading.Event()
         self.on_reply: Callable[[], None] = lambda: None
-        self.on_delay: Callable[[str], None] = lambda words: None
         self._secrets: list[str] = []
         for logger in _LOGGERS:
             logger.addFilter(self._redact_record)
@@ -231,7 +230,7 @@ class Client:
             pace.strikes, pace.last_fault = DOWN, asked
             raise ServiceError(asked)
         if wait >= LONG_S:
-            self.session.on_delay(asked)
+            LOG.warning(asked)
         pace.close_for(wait)
 
     def _body(self, response: httpx.Response) -> bytes:

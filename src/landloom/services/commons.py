@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from landloom.services.area import Box
-from landloom.services.client import LONG_S, BadItem, Busy, ServiceError, duration
+from landloom.services.client import LOG, LONG_S, BadItem, Busy, ServiceError, duration
 from landloom.services.pace import Limits
 from landloom.services.photos import Batch, Cell, Photo, PhotoService, number, text
 
@@ -52,8 +52,8 @@ class Commons(PhotoService):
         limits = self.client.limits
         seconds = len(photos) / DESCRIBED_AT_ONCE / limits.calls * limits.seconds
         if seconds >= LONG_S:
-            advice = "" if self.session.contact else ", or a twentieth of that with --contact"
-            self.session.on_delay(
+            advice = "" if self.session.contact else ", or a twentieth of that with LANDLOOM_CONTACT set"
+            LOG.warning(
                 f"Listing {len(photos):,} files of {self.title} takes about {duration(seconds)}{advice}."
             )
         for start in range(0, len(photos), DESCRIBED_AT_ONCE):

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 from affine import Affine
-from rasterio.enums import Resampling
 from rasterio.warp import reproject, transform_bounds
 from rasterio.windows import Window, from_bounds
 
@@ -92,7 +91,7 @@ def _read_onto(image: Any, grid: Grid) -> Bytes:
     if all(shape):
         window = Window(left, top, shape[2] * step, shape[1] * step)
         reproject(
-            image.read(window=window, out_shape=shape, resampling=Resampling.average),
+            image.read(window=window, out_shape=shape),
             placed,
             src_transform=image.transform @ Affine.translation(left, top) @ Affine.scale(step),
             src_crs=image.crs,

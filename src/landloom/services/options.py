@@ -14,7 +14,7 @@ class FetchOptions(Settings):
     sources: Words = Field(
         ("osm", "commons", "panoramax"),
         description="What to fetch: osm, commons, panoramax, flickr, mapillary, sentinel-2, landsat, dem,"
-        " or all.",
+        " naip, or all.",
     )
     service_url: Pairs = Field(
         (),
@@ -42,7 +42,7 @@ class FetchOptions(Settings):
         "class.",
     )
     legend: str | None = Field(
-        None, description="The project's legend, which holds the keywords: urban, campus or a TOML file."
+        None, description="The project's legend, which holds the keywords: a shipped one or a TOML file."
     )
     max_cloud: float = Field(
         20, ge=0, le=100, description="The most cloud that a scene may have, in percent."

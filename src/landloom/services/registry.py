@@ -1,5 +1,6 @@
 """The services by name. Another service is one module, and one line here."""
 
+import re
 from pkgutil import resolve_name
 from typing import Any
 
@@ -52,5 +53,7 @@ def open_services(options: FetchOptions, session: Session) -> dict[str, Any]:
 def _spelt(name: str, known: list[str], flag: str) -> str:
     name = name.strip().lower()
     if _ALIASES.get(name, name) not in known:
-        raise InputError(f"{flag} knows no service {name[:30]!r}. There are {listed(known)}.")
+        # Anything but a plain word may be part of an address, with its password.
+        shown = repr(name) if re.fullmatch(r"[\w -]{0,30}", name) else "of that name"
+        raise InputError(f"{flag} knows no service {shown}. There are {listed(known)}.")
     return _ALIASES.get(name, name)

@@ -73,7 +73,7 @@ def endpoint(url: str, path: str) -> str:
         parsed = httpx.URL(url)
     except httpx.InvalidURL:
         parsed = httpx.URL()
-    if parsed.scheme not in ("http", "https") or not parsed.host or parsed.query or parsed.userinfo:
+    if parsed.scheme not in ("http", "https") or not parsed.host or parsed.query or "@" in url:
         raise InputError(
             "--service-url takes NAME=URL, with an http or https address and no query or password."
         )

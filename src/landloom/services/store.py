@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from landloom.io.cache import digest
-from landloom.io.output import check_outputs
+from landloom.io.output import check_outputs, move_into_place
 
 FORMAT = 1
 # Listings go stale, and the addresses of Mapillary's images expire.
@@ -28,7 +28,7 @@ class Store:
         self._record = self.root / f"unfinished-{FORMAT}.json"
 
     def claim(self, names: list[str], place: str, *, list_only: bool, overwrite: bool) -> None:
-        """Refuse to replace outputs, except the untouched ones of an unfinished fetch of this place."""
+        """Keep other runs out. Only the untouched outputs of an unfinished fetch of this place may go."""
         ours = {}
         with suppress(OSError, ValueError, KeyError):
             record = json.loads(self._record.read_bytes())
@@ -54,8 +54,7 @@ class Store:
         """Write a file whole or not at all, leaving nothing beside it even after a kill."""
         part = self.draft(f"{uuid.uuid4().hex}.part")
         part.write_bytes(content)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        part.replace(path)
+        move_into_place({part: path})
 
     def recall(self, request: str) -> bytes | None:
         """The good reply that this request got within the last day."""
@@ -77,9 +76,9 @@ class Store:
             self._record,
             json.dumps({"place": _hash(place), "listed": complete and list_only, "files": files}).encode(),
         )
-        paths = [(self.drafts / name).replace(self.folder / name) for name in made]
+        move_into_place({self.drafts / name: self.folder / name for name in made})
         shutil.rmtree(self.root if complete and not list_only else self.drafts)
-        return paths
+        return [self.folder / name for name in made]
 
     def _reply(self, request: str) -> Path:
         return self._replies / _hash(request)
