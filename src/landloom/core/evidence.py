@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from landloom.core.arrays import Floats, Indices
+from landloom.core.arrays import Floats, Indices, Mask
+from landloom.core.known import KNOWN, KnownLabels
 from landloom.core.legend import Legend
 from landloom.core.options import Run
 from landloom.core.summary import Summary
@@ -19,6 +20,7 @@ class Study:
     `regions` is a GeoSeries of valid polygons in metres, numbered from 0, with None for a row whose
     shape is unusable. `known` holds a class name or NA for each region, and `folds` a number: a source
     that learns from known labels must not let a region's evidence depend on its own fold's labels.
+    `origin` is where each label came from, as `core.known` lists; None means that all are `known`.
     """
 
     regions: Any
@@ -26,6 +28,17 @@ class Study:
     known: pd.Series
     folds: Indices
     run: Run
+    origin: pd.Series | None = None
+
+    @property
+    def labels(self) -> KnownLabels:
+        """The known labels with their origins."""
+        return KnownLabels.of(self.known, KNOWN if self.origin is None else self.origin)
+
+    @property
+    def representative(self) -> Mask:
+        """The regions whose labels stand for the place, and were not picked by looking at a map."""
+        return self.labels.representative
 
 
 @dataclass(frozen=True)

@@ -10,15 +10,13 @@
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
 import pandas as pd
 
-KNOWN, TAGS, CORRECTED, CONFIRMED, SUGGESTED = ORIGINS = (
-    "known",
-    "tags",
-    "corrected",
-    "confirmed",
-    "suggested",
-)
+from landloom.core.arrays import Mask
+
+ORIGINS = ("known", "tags", "corrected", "confirmed", "suggested")
+KNOWN, TAGS, CORRECTED, CONFIRMED, SUGGESTED = ORIGINS
 REPRESENTATIVE = (KNOWN, TAGS)
 
 
@@ -34,6 +32,11 @@ class KnownLabels:
         """Give labels one origin, or one each. Where it is NA, it is `known`."""
         origins = pd.Series(origin, index=labels.index, dtype="str").fillna(KNOWN)
         return cls(labels, origins.where(labels.notna()))
+
+    @property
+    def representative(self) -> Mask:
+        """The rows whose labels stand for the place."""
+        return np.array(self.origin.isin(REPRESENTATIVE))
 
     def overlaid(self, later: "KnownLabels") -> "KnownLabels":
         """Lay later labels over these. One that only repeats a label leaves its origin as it was."""

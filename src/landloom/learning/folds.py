@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterator
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from landloom.accuracy.scores import encode_pairs
 from landloom.compute.workers import run_tasks
-from landloom.core.arrays import Array, Floats, Indices
+from landloom.core.arrays import Array, Floats, Indices, Shapes
 from landloom.core.options import Run
+from landloom.regions.outlines import centres
 
 # Fewer blocks cannot spread a rare class over the folds; more put neighbours in different ones.
 BLOCKS_PER_FOLD = 10
@@ -59,6 +61,15 @@ def make_folds(
     return result
 
 
+def region_folds(shapes: Shapes, labels: pd.Series, seed: int) -> Indices:
+    """A fold for each labelled polygon, and -1 for the others. One label on stacked polygons counts once."""
+    folds, rows = np.full(len(shapes), -1, dtype=np.intp), np.flatnonzero(labels.notna())
+    xy, given = centres(shapes[rows]), labels.iloc[rows]
+    repeated = pd.DataFrame(xy).assign(label=given.to_numpy()).duplicated().to_numpy()
+    folds[rows] = make_folds(given.mask(repeated).to_numpy(), xy=xy, seed=seed)
+    return folds
+
+
 def spatial_folds(
     xy: ArrayLike, labels: ArrayLike, *, groups: ArrayLike | None = None, folds: int = 5, seed: int = 0
 ) -> Indices:
@@ -102,24 +113,24 @@ def fold_splits(folds: ArrayLike) -> Iterator[tuple[Indices, Indices]]:
 
 def _compact_blocks(positions: Floats, group: Indices, most: int) -> Indices:
     """Each row's block. A block is made of whole groups."""
-    centres = np.column_stack([np.bincount(group, axis) / np.bincount(group) for axis in positions.T])
-    block_of_group = np.empty(len(centres), dtype=np.intp)
-    for number, members in enumerate(_halve(centres, np.arange(len(centres)), min(most, len(centres)))):
+    middles = np.column_stack([np.bincount(group, axis) / np.bincount(group) for axis in positions.T])
+    block_of_group = np.empty(len(middles), dtype=np.intp)
+    for number, members in enumerate(_halve(middles, np.arange(len(middles)), min(most, len(middles)))):
         block_of_group[members] = number
     return block_of_group[group]
 
 
-def _halve(centres: Floats, members: Indices, count: int) -> Iterator[Indices]:
+def _halve(middles: Floats, members: Indices, count: int) -> Iterator[Indices]:
     """Cut across the longer side, again and again, into blocks of equally many members."""
     if count == 1:
         yield members
         return
-    longer = np.ptp(centres[members], axis=0).argmax()
-    ordered = members[np.argsort(centres[members, longer], kind="stable")]
+    longer = np.ptp(middles[members], axis=0).argmax()
+    ordered = members[np.argsort(middles[members, longer], kind="stable")]
     first = count // 2
     cut = len(ordered) * first // count
-    yield from _halve(centres, ordered[:cut], first)
-    yield from _halve(centres, ordered[cut:], count - first)
+    yield from _halve(middles, ordered[:cut], first)
+    yield from _halve(middles, ordered[cut:], count - first)
 
 
 def _deal(content: Floats, folds: int, seed: int) -> Indices:

@@ -7,8 +7,8 @@ A field's graph is a SciPy CSR array, `links`: ``links[i, j]`` is how much node 
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from landloom.compute.jit import njit
 from landloom.core.arrays import Floats, Indices
 from landloom.learning.softmax import fit_softmax, softmax
 
@@ -87,7 +87,7 @@ def metropolis(
     return clamp(softmax((unary + links @ one_hot(labels, classes) @ matrix) / temperature), known)
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _sweep(
     unary: Floats,
     starts: Indices,

@@ -10,9 +10,9 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike, NDArray
 
+from landloom.compute.jit import njit
 from landloom.core.arrays import Array, Floats, Mask, Singles
 from landloom.core.errors import InputError
 
@@ -186,7 +186,7 @@ def round_down(thresholds: Floats) -> Singles:
     return np.where(nearest > thresholds, np.nextafter(nearest, np.float32(-np.inf)), nearest)
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _sweep(
     planes: Array,
     starts: NDArray[np.int32],
@@ -223,7 +223,7 @@ def _sweep(
                     scores[score, first + i] += values[at[i], k]
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _walk(
     planes: Array,
     starts: NDArray[np.int32],

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,20 +12,19 @@ from landloom.core.arrays import Indices
 from landloom.core.crs import to_metric
 from landloom.core.errors import InputError, listed
 from landloom.core.evidence import Study
+from landloom.core.known import TAGS, KnownLabels
 from landloom.core.legend import MAX_CLASSES, Legend, choose_legend
 from landloom.core.options import Run, name_of
 from landloom.core.summary import Summary
 from landloom.io import osm
-from landloom.io.labels import as_text, clean_labels, read_known
+from landloom.io.labels import as_text, clean_labels, label_sets, read_label_sets
 from landloom.io.tables import find_column, require_column
-from landloom.io.vectors import read_rows, read_vector, repair_polygons
-from landloom.learning.folds import spatial_folds
+from landloom.io.vectors import read_vector, repair_polygons
+from landloom.learning.folds import region_folds
 from landloom.project.schema import Project, RegionOptions
-from landloom.regions.outlines import centres
 from landloom.sources import PACKAGES, spec_of
 
 MAX_REGIONS = 2_000_000
-TAGS = "tags"  # as `known`: the labels are an extract's tags
 
 
 def read_regions(options: RegionOptions, summary: Summary) -> tuple[Any, Any]:
@@ -68,26 +67,19 @@ def study_legend(asked: Any, known: pd.Series, examples: Iterable[Any], summary:
     return legend.extended(extra)
 
 
-def are_corrections(known: Any) -> bool:
-    """Whether a table of known labels came from a map's page. It then need not name every class."""
-    table = read_rows(known) if isinstance(known, Path | pd.DataFrame) else pd.DataFrame()
-    return all(find_column(table, name) for name in ("row", "label", "origin"))
-
-
 def folds_for(rows: Any, shapes: Any, known: pd.Series, column: str | None, seed: int) -> Indices:
     """A fold for each known region, from a column or else by compact blocks; -1 for the others."""
+    if column is None:
+        return region_folds(shapes.to_numpy(), known, seed)
     folds = np.full(len(shapes), -1, dtype=np.intp)
     given = (known.notna() & shapes.notna()).to_numpy()
-    if column is not None:
-        # Known regions with an empty cell make a fold of their own.
-        names = as_text(rows[require_column(rows, column, "The table of regions")]).fillna("")
-        folds[given] = pd.factorize(names[given], sort=True)[0]
-        if not 2 <= folds.max() + 1 <= 100:
-            raise InputError(
-                f"The column {column!r} must give the known regions 2 to 100 folds, not {folds.max() + 1:,}."
-            )
-    elif given.any():
-        folds[given] = spatial_folds(centres(shapes.to_numpy()[given]), known[given].to_numpy(), seed=seed)
+    # Known regions with an empty cell make a fold of their own.
+    names = as_text(rows[require_column(rows, column, "The table of regions")]).fillna("")
+    folds[given] = pd.factorize(names[given], sort=True)[0]
+    if not 2 <= folds.max() + 1 <= 100:
+        raise InputError(
+            f"The column {column!r} must give the known regions 2 to 100 folds, not {folds.max() + 1:,}."
+        )
     return folds
 
 
@@ -101,36 +93,26 @@ def open_study(project: Project, run: Run, summary: Summary) -> tuple[Any, Study
         from landloom.fusion.model import read_model
 
         asked = read_model(project.fusion.model)[1]
-    from_tags = _known_from_tags(project, rows)
-    known = read_known(
-        rows,
-        None if from_tags else general.known,
-        id=general.id,
-        summary=summary,
-        encoding=project.regions.encoding,
-    )
-    if known.nunique() > MAX_CLASSES:
+    read = partial(read_label_sets, rows, id=general.id, summary=summary, encoding=project.regions.encoding)
+    # Tags are read in the legend's terms, and the other sets of labels may decide the legend.
+    sets = [None if _means_tags(item, project, rows) else read(item) for item in label_sets(general.known)]
+    known = read([found for found in sets if found])
+    named = listed(name_of(item, "in memory") for item in label_sets(general.known))
+    if (count := known.labels.nunique()) > MAX_CLASSES:
         raise InputError(
-            f"The known labels ({name_of(general.known, 'in memory')}) have {known.nunique():,} classes, "
-            f"over the limit of {MAX_CLASSES}. Check --known."
+            f"The known labels ({named}) have {count:,} classes, over the limit of {MAX_CLASSES}. "
+            "Check --known."
         )
-    legend = study_legend(asked, known, _classes(project, known) if asked is None else [], summary)
-    known = clean_labels(known, legend.names)
-    if from_tags:
-        bare = Study(shapes, legend, known, folds_for(rows, shapes, known, None, 0), run)
-        tags = next(spec for spec in map(spec_of, PACKAGES) if spec.from_extract == TAGS)
-        known = tags.load()(tags.options(path=project.extract), bare).dominant_classes()
-    if general.known is not None and known.isna().all():
-        raise InputError(
-            f"The known labels ({name_of(general.known, 'in memory')}) label no region. Check --known."
-        )
-    return rows, Study(
-        shapes, legend, known, folds_for(rows, shapes, known, project.fusion.folds, run.seed), run
-    )
+    classes = _classes(project, known, from_tags=not all(sets)) if asked is None else []
+    legend = study_legend(asked, known.labels, classes, summary)
+    known = read([found or _tag_labels(project, shapes, legend, run) for found in sets], names=legend.names)
+    if sets and known.labels.isna().all():
+        raise InputError(f"The known labels ({named}) label no region. Check --known.")
+    folds = folds_for(rows, shapes, known.labels, project.fusion.folds, run.seed)
+    return rows, Study(shapes, legend, known.labels, folds, run, known.origin)
 
 
-def _known_from_tags(project: Project, rows: pd.DataFrame) -> bool:
-    known = project.general.known
+def _means_tags(known: Any, project: Project, rows: pd.DataFrame) -> bool:
     if not isinstance(known, str) or known != TAGS or find_column(rows, TAGS) is not None:
         return False
     if project.extract is None:
@@ -140,19 +122,28 @@ def _known_from_tags(project: Project, rows: pd.DataFrame) -> bool:
     return True
 
 
-def _classes(project: Project, known: pd.Series) -> list[Any]:
-    """The classes where no legend is given: the examples', else the known labels', else none."""
+def _tag_labels(project: Project, shapes: Any, legend: Legend, run: Run) -> KnownLabels:
+    none = pd.Series(None, index=range(len(shapes)), dtype="str")
+    study = Study(shapes, legend, none, np.full(len(shapes), -1), run)
+    spec = next(spec for spec in map(spec_of, PACKAGES) if spec.from_extract == TAGS)
+    return KnownLabels.of(spec.load()(spec.options(path=project.extract), study).dominant_classes(), TAGS)
+
+
+def _classes(project: Project, known: KnownLabels, *, from_tags: bool) -> list[Any]:
+    """The classes where no legend is given: the examples', else the known labels', else none.
+
+    Labels that were picked from a map need not name every class, so they never narrow the legend.
+    """
     examples: list[Any] = []
     for name, options in project.sources.items():
         source = spec_of(name).load()
         if hasattr(source, "example_labels"):
             examples.extend(source.example_labels(options))
-    labels = list(known.dropna().unique())
-    if len(labels) < 2:
+    if from_tags or known.labels[known.representative].nunique() < 2:
         return examples
     usual = choose_legend(None, examples).names
-    covered = clean_labels(known, usual).dropna().isin(usual).all()
-    return examples if covered and (examples or are_corrections(project.general.known)) else labels
+    covered = clean_labels(known.labels, usual).dropna().isin(usual).all()
+    return examples if covered and examples else list(known.labels.dropna().unique())
 
 
 def with_tags_hidden(project: Project, rows: Any) -> Project:
@@ -161,7 +152,7 @@ def with_tags_hidden(project: Project, rows: Any) -> Project:
     extracts = [
         name for name in sources if spec_of(name).from_extract == TAGS and osm.is_extract(sources[name].path)
     ]
-    if _known_from_tags(project, rows):
+    if any(_means_tags(item, project, rows) for item in label_sets(project.general.known)):
         sources |= {name: sources[name].model_copy(update={"hide": True}) for name in extracts}
     elif not any(getattr(sources[name], "hide", False) for name in extracts):
         return project

@@ -10,9 +10,9 @@ Triangle ``t`` has the half-edges ``3t``, ``3t + 1`` and ``3t + 2``, anticlockwi
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from landloom.compute.jit import njit
 from landloom.core.arrays import Floats, Indices
 
 Links = NDArray[np.int32]
@@ -42,13 +42,13 @@ def triangulate(points: Floats, margin: float) -> tuple[Floats, Links, Links]:
     return points, origin, twin
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def after(edge: Any) -> Any:
     """Return the next half-edge of the same triangle."""
     return edge - 2 if edge % 3 == 2 else edge + 1
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _insert_all(xy: Floats, order: Indices, origin: Links, twin: Links, stack: Links) -> None:
     used, home = 3, 0
     for point in order:

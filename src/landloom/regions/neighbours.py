@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 import shapely
-from numba import njit
 from numpy.typing import ArrayLike
 
+from landloom.compute.jit import njit
 from landloom.compute.workers import run_tasks
 from landloom.core.arrays import Floats, Indices, Mask, Shapes
 from landloom.core.options import Run
@@ -149,7 +149,7 @@ def _outline_points(polygons: Shapes, spacing: float) -> tuple[Floats, Indices, 
     return points, np.repeat(walls.owner, count), step
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _measure_edges(
     xy: Floats, origin: Links, owner: Indices, step: Floats, reach: Floats, side: Floats
 ) -> None:
