@@ -77,6 +77,12 @@ def mark_inputs(paths: Iterable[str | Path]) -> None:
         claims.inputs += map(Path, paths)
 
 
+def side_files(path: Path) -> list[Path]:
+    """The files in which GDAL and ArcGIS keep a GeoTIFF's class names, overviews and mask."""
+    endings = (".aux.xml", ".ovr", ".ovr.aux.xml", ".msk", ".msk.ovr", ".vat.dbf", ".vat.cpg")
+    return [Path(f"{path}{ending}") for ending in endings if path.suffix.lower() in (".tif", ".tiff")]
+
+
 def is_input(path: Path) -> bool:
     """Whether the running job reads this file."""
     return _is_among(path, (_current.get() or _Claims()).inputs)
@@ -107,11 +113,9 @@ def _claim(claims: _Claims, paths: Iterable[Path], overwrite: bool) -> None:
     for output in paths:
         if is_url(str(output)) or output.parts[:1] in (("http:",), ("https:",), ("s3:",), ("gs:",)):
             raise InputError(f"Cannot write {output}: an output is a file on this computer.")
-        # GDAL keeps a GeoTIFF's class names in a side file.
-        side = [output.with_name(f"{output.name}.aux.xml")] * (output.suffix.lower() in (".tif", ".tiff"))
-        for path in (output, *side):
-            if path.resolve() not in claims.replaceable and claims is _current.get():
-                claims.locks.enter_context(_lock(path))
+        if output.resolve() not in claims.replaceable and claims is _current.get():
+            claims.locks.enter_context(_lock(output))
+        for path in (output, *side_files(output)):
             claims.replaceable[path.resolve()] = overwrite
             _check(claims, path)
         nearest = next(folder for folder in output.absolute().parents if folder.exists())
