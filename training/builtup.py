@@ -3,16 +3,18 @@
 import argparse
 import csv
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
+from builtup_examples import composed_example
 from PIL import Image
 
 from landloom.sources.aerial.builtup.design import SHIPPED_MODEL
 from landloom.sources.aerial.builtup.fit import fit
 from landloom.sources.aerial.builtup.network import Network
-from landloom.sources.aerial.builtup.scenes import BUILT, Pool, Scene
+from landloom.sources.aerial.builtup.views import BUILT, LabelledImage, ViewSampler
 from landloom.sources.aerial.builtup.weights import save_network
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "builtup"
@@ -31,7 +33,7 @@ COUNTRYSIDE_SHARES = {"ucmerced": 0.7, "massachusetts_rural": 0.2, "neon": 0.1}
 MOSAIC_CELL = {"ucmerced": 80, "neon": 40}
 
 
-def read_scenes(data: Path, without: list[str]) -> dict[str, list[Scene]]:
+def read_scenes(data: Path, without: list[str]) -> dict[str, list[LabelledImage]]:
     """Read the training rows whose licence allows shipping, by source."""
     scenes = defaultdict(list)
     with (data / "index.csv").open(encoding="utf-8") as index:
@@ -44,16 +46,16 @@ def read_scenes(data: Path, without: list[str]) -> dict[str, list[Scene]]:
         roofs = None if built.any() else built
         if row["building_mask"]:
             roofs = np.asarray(Image.open(data / row["building_mask"])) > 0
-        scene = Scene.from_masks(gray, built, roofs=roofs)
+        scene = LabelledImage.from_masks(gray, built, roofs=roofs)
         cell = MOSAIC_CELL.get(row["source"], max(gray.shape))
         for top in range(0, gray.shape[0], cell):
             for left in range(0, gray.shape[1], cell):
                 cut = np.s_[top : top + cell, left : left + cell]
-                scenes[row["source"]].append(Scene(scene.gray[cut], scene.flags[cut]))
+                scenes[row["source"]].append(LabelledImage(scene.gray[cut], scene.flags[cut]))
     return scenes
 
 
-def pools(scenes: dict[str, list[Scene]]) -> tuple[Pool, Pool]:
+def samplers(scenes: dict[str, list[LabelledImage]]) -> tuple[ViewSampler, ViewSampler]:
     """Give all scenes and those of open land, each source at its share."""
     everything = [(SHARES[source], group) for source, group in scenes.items()]
     countryside = [
@@ -61,7 +63,7 @@ def pools(scenes: dict[str, list[Scene]]) -> tuple[Pool, Pool]:
         for source, share in COUNTRYSIDE_SHARES.items()
         if source in scenes
     ]
-    return Pool(everything), Pool(countryside)
+    return ViewSampler(everything), ViewSampler(countryside)
 
 
 def main() -> None:
@@ -77,8 +79,8 @@ def main() -> None:
     torch.manual_seed(given.seed)
     torch.set_flush_denormal(True)
     network = Network()
-    everything, countryside = pools(read_scenes(given.data, given.without))
-    steps = fit(network, everything, countryside, steps=given.steps, seed=given.seed, device=given.device)
+    draw = partial(composed_example, *samplers(read_scenes(given.data, given.without)))
+    steps = fit(network, draw, steps=given.steps, seed=given.seed, device=given.device)
     losses = []
     for step, loss in enumerate(steps, start=1):
         losses.append(loss)

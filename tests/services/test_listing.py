@@ -11,7 +11,7 @@ from landloom.services import commons, flickr, mapillary, panoramax
 from landloom.services.area import Box
 from landloom.services.client import Busy, Session
 from landloom.services.photos import Cell, Photo
-from landloom.services.store import Store
+from landloom.services.store import FetchStore
 
 from .photo_servers import BOX, PHOTO_SERVERS, Commons, Flickr, Mapillary, Panoramax, iso, scatter
 
@@ -67,7 +67,7 @@ def test_a_slow_listing_of_commons_is_announced_before_it_starts(services, tmp_p
     server, told = services.start(Commons(scatter(1500))), []
     server.intercept = lambda *_: told.append(caplog.text)
     monkeypatch.setattr(commons.Commons, "home", server.url)  # so that the public instance's limits hold
-    with Session(Store(tmp_path)) as session:
+    with Session(FetchStore(tmp_path)) as session:
         commons.Commons(session).describe([Photo("commons", str(id)) for id in range(1500)])
     assert "about 3 minutes" in told[0] and "LANDLOOM_CONTACT" in told[0]
     moments = np.array([moment for moment, *_ in server.seen])
@@ -177,7 +177,7 @@ def test_the_recorded_replies(services, data, tmp_path, closed):
     def recorded(name):
         return (data / "services" / name).read_bytes()
 
-    with Session(Store(tmp_path)) as session:
+    with Session(FetchStore(tmp_path)) as session:
         (street,) = panoramax.Panoramax(session, closed).parse(recorded("panoramax_search.json"))
         assert (street.lon, street.lat, street.heading, street.field_of_view) == (7.731916, 48.50179, 3, 360)
         assert (street.taken, street.licence) == ("2022-05-30T17:23:19", "etalab-2.0")

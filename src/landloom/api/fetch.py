@@ -32,7 +32,7 @@ from landloom.services.photo_tables import Collector
 from landloom.services.photos import RESERVED, PhotoService
 from landloom.services.registry import FROM_STAC, open_services, service_urls
 from landloom.services.service import at_once
-from landloom.services.store import Store
+from landloom.services.store import FetchStore
 
 PROJECT, AREA, PHOTOS, POOL = "project.toml", "area.gpkg", "photos.csv", "pool.csv"
 FILES = {"osm": "osm.osm", **{name: f"{name}.tif" for name in FROM_STAC}}
@@ -96,7 +96,7 @@ def fetch(
     >>> fetch("Stanford University", "stanford", contact="you@example.org").project  # doctest: +SKIP
     """
     options, run = split_settings(FetchOptions, locals())
-    classes, store, summary = choose_legend(options.legend), Store(Path(output)), Summary()
+    classes, store, summary = choose_legend(options.legend), FetchStore(Path(output)), Summary()
     with Session(store, options.contact, run.workers) as session:
         work = _Job(open_services(options, session), session, options, summary)
         given = _given_area(place, options, summary)

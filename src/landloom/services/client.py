@@ -18,7 +18,7 @@ import httpx
 
 from landloom.core.errors import InputError, LandloomError
 from landloom.services.pace import Limits, Pace, backoff, retry_after
-from landloom.services.store import Store
+from landloom.services.store import FetchStore
 
 T = TypeVar("T")
 
@@ -74,7 +74,7 @@ class _Fault(NamedTuple):
 class Session(ExitStack):
     """What all the clients of one fetch share."""
 
-    def __init__(self, store: Store, contact: str | None = None, workers: int | None = None) -> None:
+    def __init__(self, store: FetchStore, contact: str | None = None, workers: int | None = None) -> None:
         super().__init__()
         self.store, self.workers = store, workers
         self.contact = contact or os.environ.get("LANDLOOM_CONTACT", "").strip()

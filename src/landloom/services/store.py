@@ -17,7 +17,7 @@ FORMAT = 1
 REPLY_LIFE_S = 24 * 3600
 
 
-class Store:
+class FetchStore:
     """The hidden folder ``.fetch``: good replies, drafts, and a record of unfinished outputs."""
 
     def __init__(self, folder: Path) -> None:

@@ -35,9 +35,9 @@ def test_weights_are_small():
     assert SHIPPED_MODEL.stat().st_size < 3_000_000
 
 
-def test_finds_most_of_a_drawn_village_and_none_of_its_field(village, mask_of):
+def test_finds_a_drawn_village_and_none_of_its_field(village, mask_of):
     mask = mask_of(village[0])
-    assert mask[105:320, 85:295].mean() > 0.8
+    assert mask[105:320, 85:295].mean() > 0.98
     mask[75:355, 55:325] = 0
     assert not mask.any()
 

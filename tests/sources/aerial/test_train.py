@@ -12,8 +12,8 @@ from landloom.core.summary import Summary
 from landloom.sources.aerial.builtup.augment import example
 from landloom.sources.aerial.builtup.design import SHIPPED_MODEL
 from landloom.sources.aerial.builtup.detect import open_network
-from landloom.sources.aerial.builtup.scenes import BUILT, LABELLED, VALID, Pool, Scene
 from landloom.sources.aerial.builtup.truth import builtup_from_footprints, read_truth
+from landloom.sources.aerial.builtup.views import BUILT, LABELLED, VALID, LabelledImage, ViewSampler
 from landloom.sources.aerial.options import TrainOptions
 from landloom.sources.aerial.reading import open_aerial
 
@@ -79,19 +79,19 @@ def test_an_image_without_georeferencing_takes_a_mask_of_its_size():
 def test_labels_move_with_the_pixels():
     built = np.zeros((300, 300), bool)
     built[60:170, 100:290] = True
-    scene = Scene.from_masks(np.where(built, 200, 40).astype(np.uint8), built)
+    scene = LabelledImage.from_masks(np.where(built, 200, 40).astype(np.uint8), built)
     random = np.random.default_rng(0)
     for size in (64, 128, 400):
         view = scene.view(size, random)
         assert ((view.gray > 120) == (view.flags & BUILT > 0)).mean() > 0.995
 
 
-def test_open_land_stays_open_unless_buildings_are_drawn_on_it():
+def test_open_land_stays_open_and_nodata_is_never_labelled():
     random = np.random.default_rng(0)
     gray = random.integers(80, 120, (80, 80), np.uint8)
-    land = Pool([(1, [Scene.from_masks(gray, np.zeros((80, 80), bool))])])
-    flags = np.array([example(land, land, 96, random).flags for _ in range(150)])
-    assert 0.01 < (flags & BUILT).any(axis=(1, 2)).mean() < 0.2
+    land = ViewSampler([(1, [LabelledImage.from_masks(gray, np.zeros((80, 80), bool))])])
+    flags = np.array([example(land, 96, random).flags for _ in range(150)])
+    assert not (flags & BUILT).any() and not (flags & VALID).all()
     assert np.array_equal(flags & VALID > 0, flags & LABELLED > 0)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,11 +16,12 @@ from landloom.core.options import Run
 from landloom.core.progress import progress
 from landloom.core.summary import Summary
 from landloom.io.output import atomic
+from landloom.sources.aerial.builtup.augment import example
 from landloom.sources.aerial.builtup.design import CELL, SHIPPED_MODEL
 from landloom.sources.aerial.builtup.detect import detect
 from landloom.sources.aerial.builtup.fit import fit
-from landloom.sources.aerial.builtup.scenes import Pool, Scene
 from landloom.sources.aerial.builtup.truth import Truth
+from landloom.sources.aerial.builtup.views import LabelledImage, ViewSampler
 from landloom.sources.aerial.builtup.weights import load_network, save_network
 from landloom.sources.aerial.options import AerialOptions, TrainOptions
 from landloom.sources.aerial.reading import Aerial
@@ -39,21 +41,29 @@ def adapt(
     valid = ~np.isnan(gray)
     labelled = truth.labelled & valid
     held_out = labelled & _check_squares(truth.area)
-    taught = labelled & ~held_out
-    hectares = {"built_up": (taught & truth.built).sum() / 1e4, "open": (taught & ~truth.built).sum() / 1e4}
+    training = labelled & ~held_out
+    hectares = {
+        "built_up": (training & truth.built).sum() / 1e4,
+        "open": (training & ~truth.built).sum() / 1e4,
+    }
     if min(hectares.values()) < MIN_CLASS_HA:
         raise InputError(
             f"The labels give {hectares['built_up']:,.1f} ha of built-up area and {hectares['open']:,.1f} "
             f"ha of open land to learn from, and training needs {MIN_CLASS_HA} ha of each. Label more of "
             f"{aerial.raster.name}, and check that a mask's nodata value is not 0."
         )
-    scene = Scene.from_masks(
-        _stretch(gray, valid), truth.built, roofs=truth.roofs, labelled=taught, valid=valid
+    scene = LabelledImage.from_masks(
+        _stretch(gray, valid), truth.built, roofs=truth.roofs, labelled=training, valid=valid
     )
     del gray
     network = load_network(options.model or SHIPPED_MODEL)
     losses = fit(
-        network, Pool([(1, [scene])]), steps=options.steps, rate=RATE, seed=run.seed, device=run.device
+        network,
+        partial(example, ViewSampler([(1, [scene])])),
+        steps=options.steps,
+        rate=RATE,
+        seed=run.seed,
+        device=run.device,
     )
     with _threads(run.threads), progress("Training", options.steps) as advance:
         for _ in losses:

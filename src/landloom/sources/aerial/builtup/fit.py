@@ -1,16 +1,15 @@
 """The training loop, for the shipped weights and for a user's own."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from landloom.sources.aerial.builtup.augment import example
 from landloom.sources.aerial.builtup.design import CELL, LENIENCE, MASKS
 from landloom.sources.aerial.builtup.network import Network
-from landloom.sources.aerial.builtup.scenes import BUILT, LABELLED, ROOF, ROOFS_LABELLED, VALID, Pool, Scene
+from landloom.sources.aerial.builtup.views import BUILT, LABELLED, ROOF, ROOFS_LABELLED, VALID, LabelledImage
 
 # Side and number of the examples in a step. Many small ones teach fastest; the last steps take
 # larger ones, most of whose cells have their whole surroundings, as in a real image.
@@ -21,8 +20,7 @@ ROOF_WEIGHT = 0.7
 
 def fit(
     network: Network,
-    pool: Pool,
-    countryside: Pool | None = None,
+    draw: Callable[[int, np.random.Generator], LabelledImage],
     *,
     steps: int,
     rate: float = 1.0,
@@ -31,7 +29,7 @@ def fit(
 ) -> Iterator[float]:
     """Train `network` in place, and yield the loss of each step.
 
-    `countryside` holds open land to compose examples with. `rate` scales the learning rates.
+    `draw` makes an example of a given side. `rate` scales the learning rates.
     """
     random = np.random.default_rng(seed)
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -41,7 +39,7 @@ def fit(
     velocities = [torch.zeros_like(matrix) for matrix in matrices]
     for step in range(steps):
         size, count = LATE_BATCH if step >= (1 - LATE_SHARE) * steps else EARLY_BATCH
-        gray, flags = _batch([example(pool, countryside, size, random) for _ in range(count)])
+        gray, flags = _batch([draw(size, random) for _ in range(count)])
         gray, flags = gray.to(device), flags.to(device)
         network.train().zero_grad()
         loss = _loss(network(gray.float(), (flags & VALID).float()), flags)
@@ -53,7 +51,7 @@ def fit(
         yield loss.item()
 
 
-def _batch(examples: Sequence[Scene]) -> tuple[Tensor, Tensor]:
+def _batch(examples: Sequence[LabelledImage]) -> tuple[Tensor, Tensor]:
     gray = np.stack([scene.gray for scene in examples])[:, None]
     flags = np.stack([scene.flags for scene in examples])[:, None]
     return torch.from_numpy(gray), torch.from_numpy(flags)

@@ -17,7 +17,7 @@ ZOOM_RANGE = (0.65, 1.5)
 
 
 @dataclass(frozen=True)
-class Scene:
+class LabelledImage:
     """A gray image at 1 m, with the flags of each pixel."""
 
     gray: Bytes
@@ -32,7 +32,7 @@ class Scene:
         roofs: Mask | None = None,
         labelled: Mask | bool = True,
         valid: Mask | bool = True,
-    ) -> "Scene":
+    ) -> "LabelledImage":
         """Pack masks of the image's shape into flags."""
         flags = built * np.uint8(BUILT) | valid * np.uint8(VALID)
         flags |= (labelled & valid) * np.uint8(LABELLED)
@@ -61,7 +61,7 @@ class Scene:
         interest = 0.15 + busy * (1.5 - 0.8 * built) + 1.5 * outline + 6 * smooth_roof
         return np.cumsum(interest * (flags & LABELLED > 0).mean(axis=(1, 3)))
 
-    def view(self, size: int, random: np.random.Generator) -> "Scene":
+    def view(self, size: int, random: np.random.Generator) -> "LabelledImage":
         """Cut a square at a random place, angle and scale; the scene is mirrored at its edges."""
         spot = int(np.searchsorted(self.interest, random.uniform(0, self.interest[-1])))
         centre = (np.array(divmod(spot, self.gray.shape[1] // SPOT)) + random.random(2)) * SPOT
@@ -79,13 +79,15 @@ class Scene:
             window = Image.fromarray(_mirrored_window(layer, centre, reach))
             return np.array(window.transform((size, size), Image.Transform.AFFINE, matrix, resample))
 
-        return Scene(warp(self.gray, Image.Resampling.BICUBIC), warp(self.flags, Image.Resampling.NEAREST))
+        return LabelledImage(
+            warp(self.gray, Image.Resampling.BICUBIC), warp(self.flags, Image.Resampling.NEAREST)
+        )
 
 
-class Pool:
-    """Scenes to draw from. Each group gets its share of the draws, however small its area."""
+class ViewSampler:
+    """Images to draw from. Each group gets its share of the draws, however small its area."""
 
-    def __init__(self, groups: Sequence[tuple[float, Sequence[Scene]]]) -> None:
+    def __init__(self, groups: Sequence[tuple[float, Sequence[LabelledImage]]]) -> None:
         self.scenes = [scene for _, scenes in groups for scene in scenes]
         weights = []
         for share, scenes in groups:
@@ -93,7 +95,7 @@ class Pool:
             weights.extend(share * sizes / sizes.sum())
         self.totals = np.cumsum(weights)
 
-    def view(self, size: int, random: np.random.Generator) -> Scene:
+    def view(self, size: int, random: np.random.Generator) -> LabelledImage:
         """Cut a random view of a random scene."""
         chosen = int(np.searchsorted(self.totals, random.uniform(0, self.totals[-1])))
         return self.scenes[chosen].view(size, random)
