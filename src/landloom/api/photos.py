@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date
+from pathlib import Path
 from typing import Literal
 
 from landloom.api.inputs import Device, File, LayerInput, LegendInput
@@ -14,15 +15,15 @@ from landloom.core.options import Run, split_settings
 from landloom.core.summary import Summary
 from landloom.encoders.encoder import open_encoder
 from landloom.io.output import claim_outputs
-from landloom.io.photo_table import between, read_album
+from landloom.io.photo_table import between, read_photo_table, with_positions
 from landloom.io.vectors import check_vector_output
 from landloom.publish.styled import write_labelled
-from landloom.sources.photos.classifier import Classifier
+from landloom.sources.photos.classifier import PhotoClassifier
 from landloom.sources.photos.embedding import Embedder
 from landloom.sources.photos.labelling import label_all
 from landloom.sources.photos.options import PhotoOptions
 from landloom.sources.photos.source import PhotoSource
-from landloom.sources.photos.training import Teacher
+from landloom.sources.photos.training import Trainer
 
 
 @public(PhotoOptions, Run)
@@ -67,6 +68,7 @@ def label_photos(
     Returns
     -------
     Every input row, with `label`, `confidence`, `runner_up`, `p_<class>`, `setting` and `relevance`.
+    Geotagged photos that were given no positions gain `lon` and `lat`.
 
     Examples
     --------
@@ -76,23 +78,24 @@ def label_photos(
     check_vector_output(output)
     outputs = claim_outputs(run, [output], options)
     summary = Summary(method=options.description)
-    album = read_album(options.path, layer=options.layer)
-    wanted = between(album.photos, options.since, options.until, album.name, summary)
+    given = read_photo_table(options.path, layer=options.layer, encoding=options.encoding)
+    wanted = between(given.photos, options.since, options.until, given.name, summary)
     embedder = Embedder(open_encoder(options.encoder, run.device), run, summary)
     if options.model is not None:
-        classifier = Classifier.load(options.model, embedder.encoder.name)
+        classifier = PhotoClassifier.load(options.model, embedder.encoder.name)
         if legend is not None and choose_legend(legend).names != classifier.legend.names:
             raise InputError(f"{options.model} has its own classes, which are not those of --legend.")
     else:
-        teacher = Teacher(options, choose_legend(legend, PhotoSource.example_labels(options)), embedder)
-        classifier = teacher.train()
-        teacher.report()
+        trainer = Trainer(options, choose_legend(legend, PhotoSource.example_labels(options)), embedder)
+        classifier = trainer.train()
+        trainer.report()
 
-    columns = label_all(wanted, classifier, embedder).reindex(album.photos.index)
+    columns = label_all(wanted, classifier, embedder).reindex(given.photos.index)
     if columns.label.isna().all():
         raise embedder.nothing_readable()
     summary.figures |= {"photos": len(columns), "labels": columns.label.value_counts().to_dict()}
-    table = with_columns(album.rows, columns)
+    as_points = output is not None and Path(output).suffix.lower() not in (".csv", ".tsv")
+    table = with_columns(with_positions(given, options.crs, summary, as_points=as_points), columns)
     if options.save_model is not None:
         classifier.save(options.save_model)
     if output is not None:

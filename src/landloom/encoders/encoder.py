@@ -2,7 +2,6 @@
 
 import json
 import string
-import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -17,14 +16,12 @@ from landloom.compute.workers import run_tasks
 from landloom.core.arrays import Bytes, Singles
 from landloom.core.errors import InputError
 from landloom.core.options import Run
-from landloom.encoders.cache import EmbeddingCache
+from landloom.encoders.cache import EmbeddingCache, built_file
 from landloom.encoders.checkpoints import DEFAULT, WEIGHTS, Checkpoint
-from landloom.io.cache import cache_folder, digest
-from landloom.io.output import atomic
+from landloom.io.cache import digest
 
 GRAPH_VERSION = 1  # raise it when a change to towers.py or views.py changes the embeddings
 IMAGENET_MEAN, IMAGENET_SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-_BUILDING = threading.Lock()
 
 
 def unit(vectors: Any) -> Singles:
@@ -47,7 +44,7 @@ class Siglip:
 
     @property
     def sizes(self) -> tuple[int, ...]:
-        """The side, in pixels, of a first look and of a second."""
+        """The side, in pixels, at low resolution and at full size."""
         return self.size // self.patch // 2 * self.patch, self.size // self.patch * self.patch
 
     @property
@@ -56,12 +53,7 @@ class Siglip:
         return "int8" if self.device == "cpu" else "fp32"
 
     def _built(self, part: str, build: Callable[[Path], object]) -> Path:
-        path = cache_folder("encoders") / f"{self.name}-{GRAPH_VERSION}-{part}"
-        with _BUILDING:
-            if not path.exists():
-                with atomic(path) as draft:
-                    build(draft)
-        return path
+        return built_file(f"{self.name}-{GRAPH_VERSION}-{part}", build)
 
     def _build_images(self, path: Path) -> None:
         from landloom.encoders.towers import build_image_tower
@@ -82,7 +74,9 @@ class Siglip:
         network, grid = session(self.prepare(), self.device), pixels.shape[1] // self.patch
         patches = pixels.reshape(-1, grid, self.patch, grid, self.patch, 3).transpose(0, 1, 3, 5, 2, 4)
         tokens = patches.reshape(len(pixels), grid * grid, -1).astype(np.float32) / 127.5 - 1
-        return unit(network.run(None, {"tokens": tokens, "positions": _positions(self.checkpoint, grid)})[0])
+        return unit(
+            network.run(None, {"tokens": tokens, "positions": position_embeddings(self.checkpoint, grid)})[0]
+        )
 
     def describe(self, texts: Sequence[str], run: Run) -> Singles:
         """Embed sentences. Only those that are not in the cache need the text tower."""
@@ -90,7 +84,9 @@ class Siglip:
         found = store.get(texts)
         new = [text for text in dict.fromkeys(texts) if text not in found]
         batches = [new[start : start + 8] for start in range(0, len(new), 8)]
-        done = run_tasks(partial(_encode_words, self), batches, run.local, label="Reading the classes' words")
+        done = run_tasks(
+            partial(_encode_words, self), batches, run.local, label="Embedding the classes' words"
+        )
         for batch, vectors in zip(batches, done, strict=True):
             made = dict(zip(batch, vectors.astype(np.float16), strict=True))
             store.put(made)
@@ -99,14 +95,14 @@ class Siglip:
 
 
 @cache
-def _positions(checkpoint: Checkpoint, grid: int) -> Singles:
+def position_embeddings(checkpoint: Checkpoint, grid: int) -> Singles:
     """The position embeddings, resampled to a grid of patches."""
     from safetensors import safe_open
 
     tensors = safe_open(checkpoint.vision_weights(), "numpy")
     table = tensors.get_tensor("vision_model.embeddings.position_embedding.weight").astype(np.float32)
     side = round(len(table) ** 0.5)
-    # Smooth resampling keeps a small look closer to the full one than bicubic or plain averaging.
+    # Smooth resampling is closer to the full-size embedding than bicubic or plain averaging.
     identity = Image.fromarray(np.eye(side, dtype=np.float32))
     shrink = np.asarray(identity.resize((side, grid), Image.Resampling.BILINEAR))
     return np.asarray(np.kron(shrink, shrink) @ table)

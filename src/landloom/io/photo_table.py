@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
+from functools import cache
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
@@ -14,31 +15,32 @@ import numpy as np
 import pandas as pd
 
 from landloom.core.crs import require_crs
-from landloom.core.errors import InputError, listed
+from landloom.core.errors import InputError
 from landloom.core.options import name_of
 from landloom.core.progress import progress
 from landloom.core.summary import Summary
+from landloom.io.cache import digest
 from landloom.io.labels import as_text, clean_labels
-from landloom.io.photos import SUFFIXES, UnreadablePhoto, read_exif
-from landloom.io.tables import find_column, require_column, to_numbers
+from landloom.io.photo_metadata import PhotoMetadata, declination, is_position, read_metadata
+from landloom.io.photos import UnreadablePhoto, is_photo
+from landloom.io.tables import LATITUDE, LONGITUDE, find_column, require_column, to_numbers
+from landloom.io.times import parse_times
 from landloom.io.vectors import read_rows, read_vector, table_shapes
 
 MAX_PHOTOS = 5_000_000
-FILE = ("file", "filename", "path", "filepath", "photo", "image", "source_file")
-# Unix time, and a spreadsheet's serial days.
-COUNTED_TIMES = (
-    (r"\d{9,10}", "s", "unix"),
-    (r"\d{12,13}", "ms", "unix"),
-    (r"\d{5}(\.\d+)?", "D", "1899-12-30"),
-)
+FILE = ("file", "source_file", "path", "filepath", "photo", "filename", "image")
 NUMBERS = {
-    "heading": ("heading", "direction", "azimuth", "bearing", "compass_angle"),
+    "heading": ("heading", "direction", "azimuth", "bearing", "compass_angle", "gps_img_direction"),
     "accuracy_m": ("accuracy_m",),
     "field_of_view": ("field_of_view",),
 }
 TEXTS = {
-    "owner": ("owner", "author", "photographer", "creator"),
-    "taken": ("taken", "date_taken", "captured_at", "datetime", "timestamp", "date", "year"),
+    "north": ("gps_img_direction_ref",),
+    "owner": ("owner", "author", "photographer", "creator", "artist"),
+    "taken": (
+        *("taken", "date_taken", "captured_at", "date_time_original"),
+        *("datetime", "timestamp", "date", "year"),
+    ),
     "licence": ("licence", "license"),
     "setting": ("setting", "indoor_outdoor"),
     "link": ("link", "url"),
@@ -46,7 +48,7 @@ TEXTS = {
 
 
 @dataclass(frozen=True)
-class Album:
+class PhotoTable:
     """`rows` is the input as it came. `photos` has `path`, `lon`, `lat` and each of NUMBERS and TEXTS."""
 
     name: str
@@ -54,35 +56,50 @@ class Album:
     photos: pd.DataFrame
 
 
-def read_album(source: Any, *, layer: str | None = None) -> Album:
-    """List a collection's photos. No photo is opened, and no position read: see `locate`."""
+def read_photo_table(source: Any, *, layer: str | None = None, encoding: str | None = None) -> PhotoTable:
+    """List a collection's photos. No position is read: see `locate`."""
     name, folder = name_of(source, "The photos"), Path()
     if isinstance(source, list | tuple | pd.Series):
         rows = pd.DataFrame({"file": [str(path) for path in source]})
     elif isinstance(source, Path) and source.is_dir() and source.suffix != ".gdb":
         rows, folder = pd.DataFrame({"file": _photos_in(source)}, dtype="str"), source
-    elif isinstance(source, Path) and source.suffix.lower() in SUFFIXES and source.exists():
+    elif isinstance(source, Path) and is_photo(source):
         rows, folder = pd.DataFrame({"file": [source.name]}), source.parent
     else:
-        rows = read_rows(source, layer=layer, option="--layer", most=MAX_PHOTOS)
+        rows = read_rows(source, layer=layer, encoding=encoding, option="--layer", most=MAX_PHOTOS)
         folder = source.parent if isinstance(source, Path) else folder
     if rows.empty:
         raise InputError(f"{name} holds no photos.")
     if len(rows) > MAX_PHOTOS:
         raise InputError(f"{name} has {len(rows):,} photos, over the limit of {MAX_PHOTOS:,}. Split it.")
     table = rows.reset_index(drop=True)
-    files = table[find_column(table, *FILE) or require_column(table, "file", name)].astype("str").fillna("")
-    files, root = files.str.strip().str.replace("\\", "/"), str(folder.resolve())
-    photos = pd.DataFrame({"path": [_path_of(root, file) for file in files]})
+    photos = pd.DataFrame({"path": _paths(table, str(folder.resolve()), name)})
     for key, names in (NUMBERS | TEXTS).items():
         column = find_column(table, *names)
         values = pd.Series(np.nan, photos.index) if column is None else table[column]
         photos[key] = to_numbers(values, name) if key in NUMBERS else as_text(values)
-    return Album(name, rows, photos.assign(lon=np.nan, lat=np.nan))
+    photos["heading"] = photos.heading.where((photos.heading != -1) & (photos.heading.abs() <= 360))
+    return PhotoTable(name, rows, photos.assign(lon=np.nan, lat=np.nan))
+
+
+def _paths(table: pd.DataFrame, root: str, name: str) -> list[str]:
+    """The paths in the first column that leads to files. Exports often have several that might."""
+    names = [column for column in (find_column(table, word) for word in FILE) if column is not None]
+    columns = [table[column].astype("str") for column in names or [require_column(table, "file", name)]]
+    if (directory := find_column(table, "directory", "folder")) is not None:
+        columns += [table[directory].astype("str") + "/" + column for column in columns]
+
+    def paths(files: pd.Series) -> list[str]:
+        return [_path_of(root, file) for file in files.fillna("").str.strip().str.replace("\\", "/")]
+
+    def leads_to_files(files: pd.Series) -> bool:
+        return any(map(os.path.isfile, paths(files[:: len(files) // 100 + 1])))
+
+    return paths(next(filter(leads_to_files, columns), columns[0]))
 
 
 def _path_of(root: str, file: str) -> str:
-    """A Mac spells accents in two characters, and its tables and its files may come by different ways."""
+    """The file's path, under either Unicode spelling of its accents: macOS uses the decomposed one."""
     path = os.path.join(root, file)  # noqa: PTH118 (for speed)
     if file.isascii():
         return path
@@ -91,93 +108,116 @@ def _path_of(root: str, file: str) -> str:
 
 
 def _photos_in(folder: Path) -> list[str]:
-    found = (path.relative_to(folder) for path in folder.rglob("*") if path.suffix.lower() in SUFFIXES)
-    return sorted(path.as_posix() for path in found if not any(part[0] == "." for part in path.parts))
+    # `@eaDir` holds a Synology file server's thumbnails.
+    found = (path.relative_to(folder) for path in folder.rglob("*"))
+    shown = (path for path in found if not any(part.startswith((".", "@eaDir")) for part in path.parts))
+    return sorted(path.as_posix() for path in shown if is_photo(folder / path))
 
 
-def read_examples(source: Any, column: str, names: Iterable[str] = ()) -> pd.DataFrame:
+def read_examples(
+    source: Any, column: str, names: Iterable[str] = (), *, encoding: str | None = None
+) -> pd.DataFrame:
     """Photos with a `label`: from a table's column, or from the folder that each is in."""
-    album = read_album(source)
+    table = read_photo_table(source, encoding=encoding)
     if isinstance(source, Path) and source.is_dir():
-        labels = album.rows.file.str.extract(r"^([^/]+)/")[0]
+        labels = table.rows.file.str.extract(r"^([^/]+)/")[0]
     else:
-        labels = album.rows[require_column(album.rows, column, album.name)]
-    photos = album.photos.assign(label=clean_labels(labels, names).to_numpy())
+        labels = table.rows[require_column(table.rows, column, table.name)]
+    photos = table.photos.assign(label=clean_labels(labels, names).to_numpy())
     if photos.label.isna().all():
         raise InputError(
-            f"{album.name} has no labels. Give a table with {column!r}, or a folder for each class."
+            f"{table.name} has no labels. Give a table with {column!r}, or a folder for each class."
         )
     return photos
 
 
-def _with_exif(photos: pd.DataFrame, wanting: pd.Series) -> pd.DataFrame:
+def content_keys(paths: pd.Series) -> pd.Series:
+    """A key for each path, equal for copies of one file. Only files that share their size are read."""
+    sizes = {}
+    for path in paths.unique():
+        with suppress(OSError):
+            sizes[path] = os.path.getsize(path)  # noqa: PTH202 (for speed)
+    by_path = pd.Series(sizes, dtype="int64")
+    keys = by_path.astype("str").to_dict()
+    for path in by_path.index[by_path.duplicated(keep=False)]:
+        with suppress(OSError):
+            keys[path] += f" {digest(path)}"
+    return paths.map(lambda path: keys.get(path, path)).astype("str")
+
+
+def _with_metadata(photos: pd.DataFrame, wanted: pd.Series) -> pd.DataFrame:
     """Fill the gaps of some rows from their files."""
+
+    @cache
+    def has_sidecars(folder: Path) -> bool:
+        return any(path.suffix.lower() in (".xmp", ".json") for path in folder.glob("*"))
+
     found = {}
-    with progress("Reading EXIF", int(wanting.sum())) as advance:
-        for row, path in photos.path[wanting].items():
+    with progress("Reading the photos' metadata", int(wanted.sum())) as advance:
+        for row, path in photos.path[wanted].items():
             with suppress(UnreadablePhoto):
-                found[row] = read_exif(path)
+                found[row] = read_metadata(path, sidecars=has_sidecars(Path(path).parent))
             advance(1)
-    exif = pd.DataFrame.from_dict(found, orient="index")
-    return photos.assign(**{key: photos[key].fillna(exif[key].astype(photos[key].dtype)) for key in exif})
+    files = pd.DataFrame(found.values(), list(found), PhotoMetadata._fields).reindex(photos.index)
+    # A position's error and a heading's north go with the position and the heading that they describe.
+    files["accuracy_m"] = files.accuracy_m.where(photos.lon.isna())
+    north = files.pop("magnetic").map({True: "magnetic", False: "true"}).astype("str")
+    filled = {key: photos[key].fillna(files[key].astype(photos[key].dtype)) for key in files}
+    return photos.assign(**filled, north=photos.north.where(photos.heading.notna(), north))
 
 
-def locate(album: Album, crs: str | None) -> pd.DataFrame:
-    """The album's photos with `lon` and `lat` from the table, else from EXIF; NaN where there are none."""
-    rows, photos = album.rows, album.photos
-    shapes = rows.geometry if isinstance(rows, gpd.GeoDataFrame) else table_shapes(rows, album.name, crs)
-    if shapes is not None:
-        shapes = shapes.set_crs(require_crs(shapes.crs, crs, album.name), allow_override=True)
+def locate(table: PhotoTable, crs: str | None) -> pd.DataFrame:
+    """The photos with `lon` and `lat` from the table, else from the files; NaN where there are none."""
+    rows, photos = table.rows, table.photos
+    shapes = rows.geometry if isinstance(rows, gpd.GeoDataFrame) else table_shapes(rows, table.name, crs)
+    if shapes is not None and shapes.notna().any():
+        shapes = shapes.set_crs(require_crs(shapes.crs, crs, table.name), allow_override=True)
         corners = read_vector(shapes.mask((shapes.bounds == 0).all(axis=1))).to_crs(4326).bounds.to_numpy()
-        photos = photos.assign(lon=corners[:, ::2].mean(axis=1), lat=corners[:, 1::2].mean(axis=1))
+        lon, lat = corners[:, ::2].mean(axis=1), corners[:, 1::2].mean(axis=1)
+        placed = is_position(lon, lat)
+        if not placed.any() and is_position(lat, lon).any():
+            raise InputError(
+                f"{table.name} has latitudes past 90 degrees. Swapping longitude and latitude would mend it."
+            )
+        photos = photos.assign(lon=np.where(placed, lon, np.nan), lat=np.where(placed, lat, np.nan))
+    return _with_metadata(photos, photos.lon.isna()).assign(opened=photos.lon.isna())
 
-    def lost(photos: pd.DataFrame) -> pd.Series:
-        # Cameras and services write (0, 0) or 999 for "no fix".
-        return ~(photos.lon.abs().le(360) & photos.lat.abs().le(90)) | ((photos.lon == 0) & (photos.lat == 0))
 
-    photos.loc[lost(photos), ["lon", "lat"]] = np.nan
-    photos = _with_exif(photos, lost(photos))
-    photos.loc[lost(photos), ["lon", "lat"]] = np.nan
+def with_positions(table: PhotoTable, crs: str | None, summary: Summary, *, as_points: bool) -> Any:
+    """The input's rows, with the files' `lon` and `lat` if it has no positions, and as points if asked."""
+    rows = table.rows
+    if isinstance(rows, gpd.GeoDataFrame):
+        return rows
+    try:
+        photos = locate(table, crs).set_axis(rows.index)
+    except InputError as error:  # the photos can be labelled all the same
+        summary.note(f"The output has no points. {error}")
+        return rows
+    if photos.lon.isna().all():
+        return rows
+    if find_column(rows, *LONGITUDE, *LATITUDE, "wkt", "geometry") is None:
+        rows = rows.assign(lon=photos.lon, lat=photos.lat)
+    points = gpd.GeoSeries.from_xy(photos.lon, photos.lat, crs=4326).where(photos.lon.notna().to_numpy())
+    return gpd.GeoDataFrame(rows, geometry=points.to_numpy(), crs=4326) if as_points else rows
+
+
+def with_true_headings(photos: pd.DataFrame) -> pd.DataFrame:
+    """Located photos with their `time`, and `heading` from true north: the table's, else the file's."""
+    photos = _with_metadata(photos, photos.heading.isna() & ~photos.opened)
+    photos = photos.assign(time=parse_times(photos.taken))
+    magnetic = photos[photos.north.str.match("m", case=False) & photos.heading.notna()]
+    years = magnetic.time.dt.year.fillna(9999)
+    photos.loc[magnetic.index, "heading"] += np.array(
+        list(map(declination, magnetic.lon, magnetic.lat, years))
+    )
     return photos
-
-
-def parse_times(texts: pd.Series, *, exact_in: str | None = None) -> pd.Series:
-    """Times as the clock read where the photo was taken; NaT where there is none.
-
-    Day and month are told apart by the column as a whole. With `exact_in`, the table's name, a date
-    that is unreadable or could be either is an error.
-    """
-    text = texts.mask(texts.str.match(r"0000|[ :]+$")).str.replace(r"^(\d{4}):(\d\d):", r"\1-\2-", regex=True)
-    text = text.str.replace(r"(:\d\d(?:\.\d+)?) ?(?:Z|UTC|[+-]\d\d:?(?:\d\d)?)$", r"\1", regex=True)
-    times = pd.to_datetime(text, format="ISO8601", errors="coerce").astype("datetime64[us]")
-    for digits, unit, origin in COUNTED_TIMES:
-        if (stamps := text.str.fullmatch(digits) & times.isna()).any():
-            counted = pd.to_datetime(text[stamps].astype(float), unit=unit, origin=origin)
-            times[stamps] = counted.dt.round("s")
-    if (rest := text[times.isna()].dropna()).empty:
-        return times
-    first, second = (rest.str.extract(r"^(\d\d?)[/.-](\d\d?)[/.-]")[i].astype(float) for i in (0, 1))
-    day_first = bool((first > 12).any() or rest.str.match(r"\d\d?\.").any())
-    if (
-        exact_in
-        and not day_first
-        and not (second > 12).any()
-        and (either := (first - second).abs() > 0).any()
-    ):
-        raise InputError(
-            f"{exact_in}: {rest[either].iloc[0]!r} could be day or month first. Write YYYY-MM-DD."
-        )
-    parsed = pd.to_datetime(rest, format="mixed", dayfirst=day_first, errors="coerce", utc=True)
-    if exact_in and parsed.isna().any():
-        raise InputError(f"{exact_in}: {listed(rest[parsed.isna()], 3)} is not a date. Write YYYY-MM-DD.")
-    return times.fillna(parsed.dt.tz_localize(None))
 
 
 def between(photos: pd.DataFrame, since: date | None, until: date | None, name: str, summary: Summary) -> Any:
     """The photos taken from one day to another, both included."""
     if since is None and until is None:
         return photos
-    days = parse_times(_with_exif(photos, photos.taken.isna()).taken, exact_in=name).dt.normalize()
+    days = parse_times(_with_metadata(photos, photos.taken.isna()).taken, exact_in=name).dt.normalize()
     within = days.between(pd.Timestamp(since or date.min), pd.Timestamp(until or date.max))
     summary.skip("photos with no date", photos.path[days.isna()])
     summary.figures["photos_of_other_dates"] = int((days.notna() & ~within).sum())

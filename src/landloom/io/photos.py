@@ -1,57 +1,74 @@
-"""One photo's pixels and metadata."""
+"""One photo's pixels."""
 
-import math
-import re
-import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
-from PIL.ExifTags import GPS, IFD, Base
 
 from landloom.core.errors import InputError
 
-HEIC_SUFFIXES = (".heic", ".heif")
-SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".avif", *HEIC_SUFFIXES)
 # Photos come from strangers, and some of Pillow's other readers run outside programs.
-_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF")
+_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "JPEG2000")
+_HEIC_BRANDS = (b"ftyphei", b"ftyphev", b"ftypmif1", b"ftypmsf1")
 
 
 class UnreadablePhoto(InputError):
     """A photo that cannot be used. The message is the reason under which it is listed as skipped."""
 
 
+class NotAPhoto(UnreadablePhoto):
+    """A file of some other kind."""
+
+
 @cache
 def _formats() -> tuple[str, ...]:
-    warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # panoramas are that large
-    warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")  # remarks on damaged EXIF
+    Image.init()
+    ours = tuple(name for name in _FORMATS if name in Image.OPEN)
     try:
         from pi_heif import register_heif_opener
     except ImportError:
-        return _FORMATS
+        return ours
     register_heif_opener()
-    return (*_FORMATS, "HEIF")
+    return (*ours, "HEIF")
 
 
 @contextmanager
-def _opened(path: str | Path) -> Iterator[Image.Image]:
+def opened(path: str | Path) -> Iterator[Image.Image]:
+    """Open a photo lazily. Whatever goes wrong with it inside the block is raised as `UnreadablePhoto`."""
     try:
         with Image.open(path, formats=_formats()) as image:
             yield image
     except (FileNotFoundError, IsADirectoryError):
         raise UnreadablePhoto("photos whose file is missing") from None
-    except Image.DecompressionBombError:
-        raise UnreadablePhoto("photos over the limit of 178 megapixels") from None
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+        raise UnreadablePhoto("photos over Pillow's limit, which is 178 megapixels by default") from None
     except UnidentifiedImageError:
-        if Path(path).suffix.lower() in HEIC_SUFFIXES and "HEIF" not in _formats():
-            raise UnreadablePhoto("HEIC photos, which need landloom's `heic` extra") from None
-        raise UnreadablePhoto("files that are not photos") from None
+        with Path(path).open("rb") as file:
+            if "HEIF" not in _formats() and file.read(12)[4:].startswith(_HEIC_BRANDS):
+                raise UnreadablePhoto("HEIC photos, which need landloom's `heic` extra") from None
+        raise NotAPhoto("files that are not photos") from None
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError):
         raise UnreadablePhoto("photos that are truncated or damaged") from None
+
+
+def is_photo(path: Path) -> bool:
+    """Whether Pillow knows a file as a photo, by its name or else by its content.
+
+    A damaged photo counts, so that it is listed as skipped and not passed over in silence.
+    """
+    formats = _formats()
+    if Image.registered_extensions().get(path.suffix.lower()) in formats:
+        return path.exists()
+    if not path.is_file():
+        return False
+    try:
+        with opened(path):
+            return True
+    except UnreadablePhoto as reason:
+        return not isinstance(reason, NotAPhoto)
 
 
 def open_photo(path: str | Path, size: int) -> Image.Image:
@@ -59,7 +76,7 @@ def open_photo(path: str | Path, size: int) -> Image.Image:
 
     A large JPEG is decoded at a fraction of its size, but no smaller than `size` on either side.
     """
-    with _opened(path) as image:
+    with opened(path) as image:
         image.draft("RGB", (size, size))
         image.load()
         ImageOps.exif_transpose(image, in_place=True)
@@ -70,44 +87,3 @@ def open_photo(path: str | Path, size: int) -> Image.Image:
         plain = image.convert("RGB")
     plain.info.clear()
     return plain
-
-
-def photo_shape(path: str | Path) -> tuple[float, bool]:
-    """From the header alone: width over height, and whether it is declared a full sphere."""
-    with _opened(path) as image:
-        aspect = image.width / image.height
-        if max(aspect, 1 / aspect) > 1.9 and image.getexif().get(Base.Orientation) in (5, 6, 7, 8):
-            aspect = 1 / aspect
-        return aspect, b"equirectangular" in image.info.get("xmp", b"") and abs(aspect - 2) < 0.05
-
-
-def _number(value: Any) -> float:
-    with suppress(TypeError, ValueError, ZeroDivisionError):
-        return float(value)
-    return math.nan
-
-
-def _degrees(parts: Any, reference: Any) -> float:
-    parts = parts if isinstance(parts, tuple) else (parts,)
-    value = sum(_number(part) / 60**i for i, part in enumerate(parts))
-    return -abs(value) if re.match(r"(b')?[SW]", str(reference), re.IGNORECASE) else value
-
-
-def read_exif(path: str | Path) -> dict[str, Any]:
-    """`lon`, `lat`, `heading`, `accuracy_m`, `taken` and `owner` (the artist, else the camera)."""
-    with _opened(path) as image:
-        tags = image.getexif()
-        gps, shot = tags.get_ifd(IFD.GPSInfo), tags.get_ifd(IFD.Exif)
-        pose = re.search(rb"PoseHeadingDegrees\W+([\d.]+)", image.info.get("xmp", b""))
-
-    def text(*values: Any) -> str | None:
-        return " ".join(str(value).strip("\0 ") for value in values if value).strip() or None
-
-    return {
-        "lon": _degrees(gps.get(GPS.GPSLongitude), gps.get(GPS.GPSLongitudeRef)),
-        "lat": _degrees(gps.get(GPS.GPSLatitude), gps.get(GPS.GPSLatitudeRef)),
-        "heading": _number(pose[1] if pose else gps.get(GPS.GPSImgDirection)),
-        "accuracy_m": _number(gps.get(GPS.GPSHPositioningError)),
-        "taken": text(shot.get(Base.DateTimeOriginal) or shot.get(Base.DateTimeDigitized)),
-        "owner": text(tags.get(Base.Artist)) or text(tags.get(Base.Model)),
-    }

@@ -1,12 +1,16 @@
 import shutil
+from datetime import date
 from pathlib import Path
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import ExifTags, Image
 
 from landloom import InputError, label_photos
 from landloom.sources.photos import probe
+from landloom.sources.photos.options import PhotoOptions
 
 
 @pytest.mark.parametrize("method", ["auto", "paper"])
@@ -92,7 +96,7 @@ def test_the_hierarchy_lets_one_look_mean_two_things():
 
 
 def test_a_rare_class_is_not_swamped(monkeypatch):
-    monkeypatch.setattr(probe, "MOST_ANCHORS", 100)
+    monkeypatch.setattr(probe, "MAX_ANCHORS", 100)
     random = np.random.default_rng(0)
 
     def draw(labels):
@@ -111,3 +115,23 @@ def test_with_no_network_one_message_says_what_to_download(cli, tmp_path, shoot,
     outcome = cli("photos", "label", shoot("lawn").file[0], "-o", tmp_path / "out.csv")
     assert outcome.status == 2 and outcome.err.count("\n") == 1
     assert "model.safetensors and put it in" in outcome.err and str(cache) in outcome.err
+
+
+def test_a_geotagged_folder_gives_points(tmp_path, shoot, encoder, examples):
+    (tmp_path / "trip").mkdir()
+    exif = Image.Exif()
+    exif[ExifTags.IFD.GPSInfo] = {2: (51, 30, 0), 4: (15, 0, 0)}
+    for name, tags in {"a.jpg": exif, "b.jpg": b""}.items():
+        with Image.open(shoot("lawn").file[0]) as photo:
+            photo.save(tmp_path / "trip" / name, exif=tags)
+    label_photos(tmp_path / "trip", tmp_path / "out.gpkg", examples=examples, encoder=encoder)
+    written = gpd.read_file(tmp_path / "out.gpkg", layer="photos")
+    assert written.geometry.to_wkt().fillna("").tolist() == ["POINT (15 51.5)", ""]
+    assert written.label.tolist() == ["lawn", "lawn"]
+
+
+def test_a_year_or_a_month_is_taken_whole():
+    options = PhotoOptions(path="photos", since=2020, until="2024-02")
+    assert (options.since, options.until) == (date(2020, 1, 1), date(2024, 2, 29))
+    with pytest.raises(InputError, match="YYYY-MM-DD"):
+        label_photos("photos", until="last May")

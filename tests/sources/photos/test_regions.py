@@ -1,3 +1,5 @@
+import shutil
+
 import geopandas as gpd
 import numpy as np
 import pandas as pd
@@ -5,7 +7,13 @@ import pytest
 import shapely
 
 from landloom import InputError, map_land_use
+from landloom.core.crs import to_metric
+from landloom.core.evidence import Study
+from landloom.core.legend import Legend
+from landloom.core.options import Run
 from landloom.sources.photos.bursts import find_bursts
+from landloom.sources.photos.options import PhotoOptions
+from landloom.sources.photos.source import PhotoSource
 
 
 def lots(*corners, side=40):
@@ -95,3 +103,33 @@ def test_known_labels_do_not_leak_into_their_own_score(shoot, encoder, tmp_path)
 def test_swapped_coordinates_are_named(shoot, mapped):
     with pytest.raises(InputError, match="Swapping longitude and latitude"):
         mapped(lots((0, 0)), shoot("lawn").rename(columns={"lon": "lat", "lat": "lon"}))
+
+
+def test_copies_of_one_photo_count_once_wherever_they_are_placed(shoot, mapped, tmp_path):
+    one, others = shoot("pond", at=(20, 20)), shoot("lawn", 3, at=(20, 20))
+    copies = shoot("pond", 12, at=(12, 20))
+    for file in copies.file:
+        shutil.copy(one.file[0], file)
+    once, often = (
+        mapped(lots((0, 0)), *photos).table for photos in ([one, others], [copies, others, one, one])
+    )
+    assert often.label.tolist() == ["lawn"]
+    assert often.confidence[0] == pytest.approx(once.confidence[0], abs=0.02)
+
+
+def test_every_region_with_evidence_lists_its_photos(shoot, encoder, examples):
+    regions = lots((0, 0), (0, 0), (500, 0)).geometry
+    study = Study(
+        to_metric(regions),
+        Legend.from_names(["brick", "lawn", "pond"]),
+        pd.Series([None] * 3),
+        np.full(3, -1),
+        Run(workers=1),
+    )
+    photo = shoot("lawn", at=(20, -10), heading=0, licence="CC0")
+    details = (
+        PhotoSource(PhotoOptions(path=photo, examples=examples, encoder=encoder), study).evidence().details
+    )
+    assert details.region.tolist() == [0, 1]
+    columns = ["file", "lon", "lat", "heading", "licence"]
+    assert details[columns].iloc[1].tolist() == photo[columns].iloc[0].tolist()

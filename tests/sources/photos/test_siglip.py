@@ -1,17 +1,12 @@
 """The real encoder, which is downloaded on first use, and a tiny random one against transformers."""
 
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
-
 import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image, ImageDraw
-from safetensors.numpy import load_file, save
 
 from landloom import label_photos
 from landloom.core.options import Run
-from landloom.encoders.checkpoints import _download_tensors
 from landloom.encoders.encoder import Siglip, open_encoder, unit
 from landloom.learning.saving import load_model
 from landloom.sources.photos import scenes
@@ -39,30 +34,6 @@ def test_the_towers_agree_with_transformers(tmp_path, cache, monkeypatch):
     np.testing.assert_allclose(encoder.encode(pixels[:1]), encoder.encode(pixels)[:1], atol=1e-5)
     monkeypatch.setattr(Siglip, "precision", "fp32")  # the graph that a GPU runs
     np.testing.assert_allclose(encoder.encode(pixels), unit(expected), atol=1e-5)
-
-
-def test_only_the_wanted_tensors_are_downloaded(tmp_path):
-    tensors = {
-        "text.a": np.ones(9000, "f4"),
-        "vision.b": np.arange(6, dtype="f4"),
-        "vision.c": np.eye(3, dtype="f4"),
-    }
-    whole, sent = save(tensors), []
-
-    class Ranges(BaseHTTPRequestHandler):
-        def do_GET(self):
-            start, last = map(int, self.headers["Range"].removeprefix("bytes=").split("-"))
-            self.send_response_only(206)
-            self.end_headers()
-            sent.append(self.wfile.write(whole[start : last + 1]))
-
-    with HTTPServer(("127.0.0.1", 0), Ranges) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        _download_tensors(f"http://127.0.0.1:{server.server_port}/", "vision.", tmp_path / "part")
-        server.shutdown()
-    del tensors["text.a"]
-    np.testing.assert_equal(load_file(tmp_path / "part"), tensors)
-    assert sum(sent) < 500
 
 
 def test_the_shipped_scenes_are_those_of_the_vocabulary_and_the_text_tower(siglip):

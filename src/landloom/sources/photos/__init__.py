@@ -7,4 +7,5 @@ SPEC = SourceSpec(
     help="Geotagged photos: a folder, a table or a point layer.",
     options=PhotoOptions,
     implementation="landloom.sources.photos.source:PhotoSource",
+    uses_evidence=True,
 )

@@ -28,24 +28,29 @@ ROUNDS = 12
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Posterior:
     """By region: `probabilities` (NaN without evidence), the log-odds `lead` of the first class, and
     the expected number of `witnesses` that showed a class. By sight line: the chance that it is the
     true one, `after` and `before` the photo was seen."""
 
     probabilities: Array
     lead: Array
-    witnesses: Array
+    bursts: Array
     after: Array
     before: Array
 
 
-def exposure(regions: Any) -> Array:
+def largest_step(classes: int) -> float:
+    """The most that one burst can change a region's log-odds."""
+    return float(np.log(1 + (1 / OFF_TOPIC - 1) * classes / RELEVANT))
+
+
+def exposure_of(regions: Any) -> Array:
     """The ground from which each region can be photographed, in square metres."""
     return np.asarray((regions.area + FRINGE_M * regions.length).fillna(1))
 
 
-def weigh(lines: pd.DataFrame, shown: Array, indoor: Array, ground: Array) -> Verdict:
+def aggregate(lines: pd.DataFrame, shown: Array, indoor: Array, ground: Array) -> Posterior:
     """Judge regions from their witnesses.
 
     `lines` are the sight lines and `ground` the regions' exposure. By witness, `shown` is the chance
@@ -81,7 +86,7 @@ def weigh(lines: pd.DataFrame, shown: Array, indoor: Array, ground: Array) -> Ve
     tempered = totals / (1 + CORRELATION * np.maximum(count - 1, 0))[:, None]
     probabilities = softmax(SHARPNESS * (tempered + np.log(prior)))
     probabilities[count < LEAST_WITNESSES] = np.nan
-    return Verdict(probabilities, ranked[:, -1] - ranked[:, -min(2, classes)], count, after, before)
+    return Posterior(probabilities, ranked[:, -1] - ranked[:, -min(2, classes)], count, after, before)
 
 
 def _appeal(counts: Array, ground: Array) -> Array:

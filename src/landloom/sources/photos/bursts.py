@@ -1,4 +1,4 @@
-"""Photos that one photographer took together are one witness."""
+"""Photos that one photographer took together form a burst, which counts as one observation."""
 
 from collections import defaultdict
 from itertools import product

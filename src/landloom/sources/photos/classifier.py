@@ -1,25 +1,25 @@
-"""What a photo shows, judged from its embedding by words, by examples, or by both."""
+"""What a photo shows, predicted from its embedding by words, by examples, or by both."""
 
-from dataclasses import dataclass, fields
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from landloom.core.arrays import Array, Indices
 from landloom.core.errors import InputError
 from landloom.core.legend import Legend
-from landloom.learning.saving import load_model, save_model
+from landloom.learning.saving import open_model, save_model
 from landloom.learning.softmax import softmax
-from landloom.sources.photos.paper import Machines
+from landloom.sources.photos.paper import SvmClassifier
 from landloom.sources.photos.probe import Probe
 from landloom.sources.photos.scenes import Scenes
 
-SURE = 0.75  # a first look that gives no class this much is followed by a second
+SURE = 0.75  # a photo that gives no class this much at low resolution is encoded again at full size
 FEW = 20  # examples a class
 TINY = 1e-6
 
 
-class Judgement(NamedTuple):
+class PhotoPrediction(NamedTuple):
     """By photo: each class's probability if it shows any, the chance that it does, and that it is indoors."""
 
     probabilities: Array
@@ -28,10 +28,10 @@ class Judgement(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Classifier:
-    """Judges embeddings made at each of `sizes`, by the look: 0 for the first.
+class PhotoClassifier:
+    """Classifies embeddings made at each of `sizes`. A `resolution` is a place among them.
 
-    `heads` has what was learned from examples, one for each look. Its columns are the `taught`
+    `heads` has what was learned from examples, one for each resolution. Its columns are the `taught`
     classes, by their place in the legend; one past the end stands for examples of no class.
     `admitted` is how far each scene counts as relevant. An encoder that knows no words has no
     `scenes`, and tells indoors from outdoors only if the examples taught it a `setting`.
@@ -43,12 +43,12 @@ class Classifier:
     scenes: Scenes | None
     admitted: Array
     taught: Indices
-    heads: tuple[Probe | Machines, ...] = ()
+    heads: tuple[Probe | SvmClassifier, ...] = ()
     setting: Probe | None = None
     flat: bool = False
 
     @property
-    def leans_on_words(self) -> bool:
+    def relies_on_words(self) -> bool:
         """Whether it had no examples, or too few to have learned much from them."""
         few = FEW * len(self.taught)
         return self.scenes is not None and all(
@@ -64,7 +64,7 @@ class Classifier:
         return softmax(self.setting.logits(photos, np.zeros(len(photos)), np.zeros((1, 2))))[:, 1]
 
     def branch(self, indoor: Array) -> Array:
-        """Which of the hierarchy's classifiers judges each photo: 1 for indoors."""
+        """Which of the hierarchy's classifiers gets each photo: 1 for indoors."""
         return np.zeros_like(indoor) if self.flat else np.nan_to_num(indoor)
 
     def by_words(self, photos: Any) -> tuple[Array, Array]:
@@ -83,13 +83,13 @@ class Classifier:
         among = chances[:, self.taught]
         return np.asarray(np.log(among / among.sum(axis=1, keepdims=True) + 1e-4))
 
-    def judge(self, photos: Any, look: int) -> Judgement:
-        """Judge embeddings. A class that no example taught keeps the share that its words give it."""
+    def predict(self, photos: Any, resolution: int) -> PhotoPrediction:
+        """Classify embeddings. A class that no example taught keeps the share that its words give it."""
         chances, relevance = self.by_words(photos)
         indoor = self.indoor(photos)
         if self.heads:
-            learned = softmax(self.heads[look].logits(photos, self.branch(indoor), self.words(chances)))
-            if self.scenes is None or isinstance(self.heads[look], Machines):
+            learned = softmax(self.heads[resolution].logits(photos, self.branch(indoor), self.words(chances)))
+            if self.scenes is None or isinstance(self.heads[resolution], SvmClassifier):
                 chances = np.zeros_like(chances)
             elif len(self.legend.classes) not in self.taught:
                 chances[:, -1] = 0
@@ -97,7 +97,7 @@ class Classifier:
             chances[:, self.taught] = (learned + 1e-12) * share
             relevance = relevance * chances[:, :-1].sum(axis=1) / chances.sum(axis=1)
         shown = chances[:, :-1]
-        return Judgement(shown / shown.sum(axis=1, keepdims=True), relevance.clip(0, 1), indoor)
+        return PhotoPrediction(shown / shown.sum(axis=1, keepdims=True), relevance.clip(0, 1), indoor)
 
     def save(self, path: Any) -> None:
         """Write it to one file."""
@@ -106,47 +106,35 @@ class Classifier:
             "setting": self.setting,
             **dict(enumerate(self.heads)),
         }
-        arrays = {
-            f"{name}.{field.name}": getattr(part, field.name)
-            for name, part in parts.items()
-            if part is not None
-            for field in fields(part)
-        }
+        arrays = {"admitted": self.admitted, "taught": self.taught}
+        for name, part in parts.items():
+            arrays |= {} if part is None else part.to_arrays(f"{name}.")
         meta = {
             "legend": self.legend.model_dump(),
             "encoder": self.encoder,
             "sizes": self.sizes,
             "flat": self.flat,
-            "heads": ["svm" if isinstance(head, Machines) else "probe" for head in self.heads],
+            "heads": ["svm" if isinstance(head, SvmClassifier) else "probe" for head in self.heads],
         }
-        save_model(path, "photos", meta, arrays | {"admitted": self.admitted, "taught": self.taught})
+        save_model(path, "photos", meta, arrays)
 
     @classmethod
-    def load(cls, path: Any, encoder: str) -> "Classifier":
+    def load(cls, path: Any, encoder: str) -> Self:
         """Read one that was saved with the same encoder."""
-        meta, arrays = load_model(path, "photos")
-        if meta["encoder"] != encoder:
-            raise InputError(
-                f"{path} was made with another encoder ({meta['encoder']}). Name it with --encoder."
+        with open_model(path, "photos") as (meta, arrays):
+            if meta["encoder"] != encoder:
+                raise InputError(
+                    f"{path} was made with another encoder ({meta['encoder']}). Name it with --encoder."
+                )
+            kinds: list[Any] = [SvmClassifier if kind == "svm" else Probe for kind in meta["heads"]]
+            return cls(
+                Legend.parse(meta["legend"]),
+                encoder,
+                tuple(meta["sizes"]),
+                Scenes.from_arrays(arrays, "scenes.") if "scenes.vectors" in arrays else None,
+                arrays["admitted"],
+                arrays["taught"],
+                tuple(kind.from_arrays(arrays, f"{place}.") for place, kind in enumerate(kinds)),
+                Probe.from_arrays(arrays, "setting.") if "setting.weights" in arrays else None,
+                meta["flat"],
             )
-
-        def part(name: object, kind: Any) -> Any:
-            found = {
-                key.partition(".")[2]: value for key, value in arrays.items() if key.startswith(f"{name}.")
-            }
-            return kind(**found) if found else None
-
-        heads = tuple(
-            part(look, Machines if kind == "svm" else Probe) for look, kind in enumerate(meta["heads"])
-        )
-        return cls(
-            Legend.parse(meta["legend"]),
-            encoder,
-            tuple(meta["sizes"]),
-            part("scenes", Scenes),
-            arrays["admitted"],
-            arrays["taught"],
-            heads,
-            part("setting", Probe),
-            meta["flat"],
-        )

@@ -1,4 +1,4 @@
-"""Embed views of photos, never twice."""
+"""Embed views of photos, through the cache."""
 
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -18,7 +18,7 @@ from landloom.io.cache import digest
 from landloom.io.photos import UnreadablePhoto
 from landloom.sources.photos.views import View, render, views_of
 
-FIRST_LOOK_SHARE = 0.3
+LOW_RESOLUTION_WEIGHT = 0.3
 BATCH_PIXELS = {"cpu": 8 * 112**2, "cuda": 64 * 224**2}  # on a CPU, a batch should stay in its cache
 
 
@@ -62,14 +62,14 @@ class Embedder:
     def views(self, paths: Sequence[str], fields_of_view: Sequence[float]) -> tuple[list[View], Indices]:
         """The views of some photos, and for each view its photo's place among them."""
         views: list[View] = []
-        owners: list[int] = []
+        places: list[int] = []
         for place, (path, field_of_view) in enumerate(zip(paths, fields_of_view, strict=True)):
             try:
                 views += views_of(path, field_of_view)
             except UnreadablePhoto as reason:
                 self._skip(path, str(reason))
-            owners += [place] * (len(views) - len(owners))
-        return views, np.array(owners, dtype=np.intp)
+            places += [place] * (len(views) - len(places))
+        return views, np.array(places, dtype=np.intp)
 
     def embed(self, views: Sequence[View], size: int) -> tuple[Singles, Mask]:
         """The embeddings of the views that could be read, and which those are."""
@@ -82,7 +82,7 @@ class Embedder:
             self.encoder.prepare()
         step = max(2, BATCH_PIXELS[self.run.device] // size**2)
         batches = [dict(new[start : start + step]) for start in range(0, len(new), step)]
-        work, label = partial(encode_views, self.encoder, size), f"Looking at {len(new):,} photos"
+        work, label = partial(encode_views, self.encoder, size), f"Encoding {len(new):,} photos"
         done = run_tasks(work, [list(batch.values()) for batch in batches], self.run, label=label)
         for batch, results in zip(batches, done, strict=True):
             made = {}
@@ -97,10 +97,10 @@ class Embedder:
         vectors = np.array([found[key] for key in keys if key in found], np.float32)
         return vectors, np.array([key in found for key in keys], dtype=bool)
 
-    def look_again(self, views: Iterable[View], sizes: Sequence[int]) -> Singles:
-        """Embeddings of views that have been read once, from the second look and a little of the first."""
+    def embed_full_size(self, views: Iterable[View], sizes: Sequence[int]) -> Singles:
+        """Embed readable views at the larger of two sizes, mixed with a little of the smaller."""
         views = list(views)
         (blend, _), (closer, readable) = (self.embed(views, size) for size in sizes)
         if readable.any():
-            blend[readable] = closer + FIRST_LOOK_SHARE * blend[readable]
+            blend[readable] = closer + LOW_RESOLUTION_WEIGHT * blend[readable]
         return unit(blend)

@@ -1,9 +1,12 @@
 """The photo source's options."""
 
-from datetime import date
-from typing import Literal, Self
+import re
+from calendar import monthrange
+from contextlib import suppress
+from datetime import date, datetime
+from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from landloom.core.options import Input, SourceOptions, name_of
 
@@ -28,12 +31,29 @@ class PhotoOptions(SourceOptions):
         description="Another SigLIP checkpoint (a Hugging Face name or a folder), or an ONNX image network.",
     )
     detail: Literal["auto", "low", "high"] = Field(
-        "auto", description="`auto` looks at a photo small, and again at full size where that leaves doubt."
+        "auto", description="`auto` encodes a photo small, and again at full size where that leaves doubt."
     )
-    since: date | None = Field(None, description="Leave out photos taken before this day (YYYY-MM-DD).")
-    until: date | None = Field(None, description="Leave out photos taken after this day.")
+    since: date | None = Field(
+        None, description="Leave out photos taken before this day, month or year (YYYY-MM-DD)."
+    )
+    until: date | None = Field(None, description="Leave out photos taken after this day, month or year.")
     model: Input | None = Field(None, description="A saved model to use in place of examples.")
     save_model: Input | None = Field(None, description="Save what was learned to this file.")
+
+    @field_validator("since", "until", mode="before")
+    @classmethod
+    def _whole_period(cls, value: Any, info: ValidationInfo) -> Any:
+        """A year or a month begins on its first day and ends on its last."""
+        if value is None or isinstance(value, date):
+            return value.date() if isinstance(value, datetime) else value
+        with suppress(ValueError):
+            if not (found := re.fullmatch(r"(\d{4})(?:-(\d\d))?", str(value).strip())):
+                return datetime.fromisoformat(str(value).strip()).date()
+            if info.field_name == "since":
+                return date(int(found[1]), int(found[2] or 1), 1)
+            year, month = int(found[1]), int(found[2] or 12)
+            return date(year, month, monthrange(year, month)[1])
+        raise ValueError("write YYYY-MM-DD, YYYY-MM or YYYY")
 
     @model_validator(mode="after")
     def _one_way_to_learn(self) -> Self:

@@ -9,14 +9,17 @@ import pandas as pd
 import shapely
 
 from landloom.core.arrays import Array, Indices
-from landloom.sources.photos.probe import calibrate
+from landloom.learning.calibration import fit_inverse_temperature
+from landloom.learning.folds import make_folds, out_of_fold
+from landloom.learning.saving import Stored
+from landloom.sources.photos.probe import balanced_weights
 
 COSTS = (0.1, 1.0, 10.0, 100.0)
-NEVER = -1000.0  # the score of a class that a setting has no example of
+ABSENT = -1000.0  # the score of a class that a setting has no example of
 
 
 @dataclass(frozen=True)
-class Machines:
+class SvmClassifier(Stored):
     """One-against-the-rest SVMs. `weights` is (outdoor or indoor, feature and then bias, class)."""
 
     weights: Array
@@ -27,13 +30,13 @@ class Machines:
         return np.asarray(np.where(indoor[:, None] > 0.5, both[1], both[0]))
 
 
-def fit_machines(photos: Any, indoor: Array, labels: Indices, classes: int, seed: int) -> Machines:
+def fit_svms(photos: Any, indoor: Array, labels: Indices, classes: int, seed: int) -> SvmClassifier:
     """An SVM for each setting. A setting with fewer than two classes uses all the examples."""
     sides = [indoor <= 0.5, indoor > 0.5]
     sides = [side if len(set(labels[side])) > 1 else np.ones_like(side) for side in sides]
     fitted = {side.tobytes(): side for side in sides}
     weights = {key: _fit(photos[side], labels[side], classes, seed) for key, side in fitted.items()}
-    return Machines(np.stack([weights[side.tobytes()] for side in sides]))
+    return SvmClassifier(np.stack([weights[side.tobytes()] for side in sides]))
 
 
 def _fit(photos: Any, labels: Indices, classes: int, seed: int) -> Array:
@@ -42,7 +45,7 @@ def _fit(photos: Any, labels: Indices, classes: int, seed: int) -> Array:
 
     def train(rows: Any, cost: float) -> Array:
         weights = np.zeros((photos.shape[1] + 1, classes))
-        weights[-1] = NEVER
+        weights[-1] = ABSENT
         if len(present := np.unique(labels[rows])) > 1:
             with warnings.catch_warnings(action="ignore"):  # LIBLINEAR's limit on iterations
                 machine = LinearSVC(C=cost, class_weight="balanced", random_state=seed)
@@ -51,20 +54,20 @@ def _fit(photos: Any, labels: Indices, classes: int, seed: int) -> Array:
             weights[:, present] = np.hstack([-found, found]) if len(present) == 2 else found
         return weights
 
-    folds = np.empty(len(labels), int)
-    folds[np.lexsort((np.random.default_rng(seed).random(len(labels)), labels))] = np.arange(len(labels)) % 5
-    margins = np.zeros((len(COSTS), len(labels), classes))
-    for place, cost in enumerate(COSTS):
-        for fold in np.unique(folds):
-            weights = train(folds != fold, cost)
-            margins[place, folds == fold] = photos[folds == fold] @ weights[:-1] + weights[-1]
-    best = (margins.argmax(axis=2) == labels).sum(axis=1).argmax()
-    scale = calibrate(margins[best, ..., None].clip(-3), labels, np.array([3.0]), np.array([2.0]))
-    return np.asarray(train(slice(None), COSTS[best]) * max(scale[0], 0.1))
+    def held_out_margins(learn: Indices, test: Indices) -> Array:
+        fitted = (train(learn, cost) for cost in COSTS)
+        return np.stack([photos[test] @ weights[:-1] + weights[-1] for weights in fitted], axis=1)
+
+    margins = out_of_fold(held_out_margins, make_folds(labels, seed=seed), (len(COSTS), classes))
+    best = (margins.argmax(axis=2) == labels[:, None]).sum(axis=0).argmax()
+    scale = fit_inverse_temperature(
+        margins[:, best].clip(-3), labels, mean=3, precision=0.25, sample_weight=balanced_weights(labels)
+    )
+    return np.asarray(train(slice(None), COSTS[best]) * scale)
 
 
 def containing(xy: Array, regions: Any) -> pd.DataFrame:
-    """Sight lines, as `sight.sight_lines` gives them, to the regions that each camera stands in."""
+    """Sight lines, as `visibility.sight_lines` gives them, to the regions that each camera stands in."""
     region, camera = shapely.STRtree(shapely.points(xy)).query(regions.to_numpy(), "intersects")
     return pd.DataFrame({"camera": camera, "region": region, "indoor": 1.0, "outdoor": 1.0})
 

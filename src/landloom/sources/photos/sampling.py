@@ -1,89 +1,108 @@
-"""Look at as few photos as it takes to judge every region."""
-
-from typing import Any
+"""Encode as few photos as it takes to decide every region."""
 
 import numpy as np
 import pandas as pd
 
 from landloom.core.arrays import Array, Indices, Mask
-from landloom.sources.photos.aggregation import OFF_TOPIC, RELEVANT, Verdict, weigh
-from landloom.sources.photos.classifier import Classifier
+from landloom.sources.photos.aggregation import Posterior, aggregate, largest_step
+from landloom.sources.photos.classifier import PhotoClassifier
 from landloom.sources.photos.embedding import Embedder
 
-ROUNDS = (3, 3, 4, 6, 8, 12, 24)  # further witnesses heard, each time, for a region that is still open
-SETTLED = 5.0  # a lead, in log-odds, that further photos are most unlikely to overturn
-WORTH_HEARING = 0.08  # the least chance of showing the region for which a photo is opened
-CLOSER_LOOKS, OTHERS_OF_BURST = 10, 2
+ROUNDS = (3, 3, 4, 6, 8, 12, 24)  # further bursts encoded, each time, for a region that is undecided
+DECIDED = 5.0  # a lead, in log-odds, that further photos are most unlikely to overturn
+MIN_CHANCE = 0.08  # the least chance of showing the region for which a photo is opened
+AT_FULL_SIZE, FURTHER_VIEWS = 10, 2  # bursts for each region; views for each burst
+SAME_PICTURE = 0.97  # the cosine of SigLIP embeddings from which one photo is a saved-again copy of another
+CHUNK = 4000
 
 
-class Inquiry:
-    """The witnesses and what has been seen of them.
+class Sampler:
+    """The bursts, and what is known of them so far.
 
-    `views` has `view` and `burst`; the first view of each burst speaks for it until more are needed.
-    `lines` are the bursts' sight lines.
+    `views` has `view` and `burst`; the first view of each burst stands for it until more are needed.
+    `lines` are the bursts' sight lines. By view, `shown` is the chance that it shows each class, and
+    `indoor` that it was taken indoors; both are NaN until it is encoded.
     """
 
     def __init__(
-        self, views: pd.DataFrame, lines: pd.DataFrame, classifier: Classifier, embedder: Embedder
+        self, views: pd.DataFrame, lines: pd.DataFrame, classifier: PhotoClassifier, embedder: Embedder
     ) -> None:
-        self.views, self.lines, self.classifier, self.embedder = views, lines, classifier, embedder
+        self.views, self.lines, self.classifier, self.embedder = views, lines.copy(), classifier, embedder
         self.burst = views.burst.to_numpy()
-        # By view: the chance that it shows each class, then that it is indoors.
-        self.seen = np.full((len(views), len(classifier.legend.classes) + 1), np.nan)
-        self.tried = np.zeros(len(views), bool)
+        self.shown = np.full((len(views), len(classifier.legend.classes)), np.nan)
+        self.indoor = np.full(len(views), np.nan)
+        self._tried = np.zeros(len(views), bool)
+        self._vectors: dict[int, Array] = {}  # by burst
 
-    def look(self, rows: Indices, look: int = 0) -> None:
-        """Judge some views."""
-        self.tried[rows] = True
-        for part in np.array_split(rows, len(rows) // 4000 + 1):
+    def encode(self, rows: Indices, resolution: int = 0) -> None:
+        """Classify some views, at the smaller of the classifier's sizes (0) or the larger (1)."""
+        self._tried[rows] = True
+        for part in np.array_split(rows, len(rows) // CHUNK + 1):
             vectors, readable = self.embedder.embed(self.views.view.iloc[part], self.classifier.sizes[0])
-            if readable.any():
-                if look:
-                    vectors = self.embedder.look_again(
-                        self.views.view.iloc[part[readable]], self.classifier.sizes
-                    )
-                chances, relevance, indoor = self.classifier.judge(vectors, look)
-                self.seen[part[readable]] = np.column_stack([chances * relevance[:, None], indoor])
+            if not len(part := part[readable]):
+                continue
+            for burst, vector in zip(self.burst[part], vectors.astype(np.float16), strict=True):
+                self._vectors.setdefault(burst, vector)
+            if resolution:
+                vectors = self.embedder.embed_full_size(self.views.view.iloc[part], self.classifier.sizes)
+            chances, relevance, self.indoor[part] = self.classifier.predict(vectors, resolution)
+            self.shown[part] = chances * relevance[:, None]
 
-    def by_burst(self) -> tuple[Array, Array]:
-        """What each burst shows, and whether indoors: the mean over its views that were seen."""
-        means = pd.DataFrame(self.seen).groupby(self.burst).mean().to_numpy()
-        return means[:, :-1], means[:, -1]
+    def by_burst(self, values: Array) -> Array:
+        """The mean over each burst's encoded views."""
+        return np.asarray(pd.DataFrame(values).groupby(self.burst).mean()).reshape(-1, *values.shape[1:])
 
-    def settle(self, ground: Array, wanted: Mask) -> Verdict:
-        """Hear witnesses, likeliest first, until each `wanted` region is settled or has none left."""
+    def decide(self, exposure: Array, wanted: Mask) -> Posterior:
+        """Encode bursts, likeliest first, until each `wanted` region is decided or has none left."""
         region, burst = self.lines.region.to_numpy(), self.lines.camera.to_numpy()
-        most_effect = np.log(1 + (1 / OFF_TOPIC - 1) * (self.seen.shape[1] - 1) / RELEVANT)
-        verdict = weigh(self.lines, *self.by_burst(), ground)
+
+        def update() -> Posterior:
+            return aggregate(self.lines, self.by_burst(self.shown), self.by_burst(self.indoor), exposure)
+
+        def encoded() -> Mask:
+            return ~np.isnan(self.by_burst(self.shown[:, 0])[burst])
+
+        def doubtful() -> Indices:
+            undecided = wanted & (posterior.lead < DECIDED)
+            return self._likeliest(encoded() & undecided[region], posterior.before, AT_FULL_SIZE)
+
+        posterior = update()
         for count in ROUNDS:
-            unheard = np.isnan(self.by_burst()[0][burst, 0]) & np.isin(burst, self.burst[~self.tried])
-            swing = np.bincount(region[unheard], np.minimum(4 * verdict.before[unheard], 1), len(ground))
-            undecided = wanted & (verdict.lead < np.minimum(SETTLED, most_effect * swing))
-            called = self._likeliest(unheard & undecided[region], verdict.before, count)
-            if not len(called):
+            waiting = ~encoded() & np.isin(burst, self.burst[~self._tried])
+            left = np.bincount(region[waiting], np.minimum(4 * posterior.before[waiting], 1), len(wanted))
+            undecided = wanted & (
+                posterior.lead < np.minimum(DECIDED, largest_step(self.shown.shape[1]) * left)
+            )
+            if not len(chosen := self._likeliest(waiting & undecided[region], posterior.before, count)):
                 break
-            self.look(self._untried(called, 1))
-            verdict = weigh(self.lines, *self.by_burst(), ground)
-
-        def doubtful(verdict: Verdict) -> Indices:
-            heard = ~np.isnan(self.by_burst()[0][burst, 0])
-            undecided = wanted & (verdict.lead < SETTLED)
-            return self._likeliest(heard & undecided[region], verdict.before, CLOSER_LOOKS)
-
+            self.encode(self._untried(chosen, 1))
+            if self.classifier.scenes is not None:
+                self._silence_copies(encoded() & np.isin(region, region[np.isin(burst, chosen)]))
+            posterior = update()
         if len(self.classifier.sizes) > 1:
-            self.look(np.flatnonzero(np.isin(self.burst, doubtful(verdict)) & self.tried), look=1)
-            verdict = weigh(self.lines, *self.by_burst(), ground)
+            self.encode(np.flatnonzero(np.isin(self.burst, doubtful()) & self._tried), resolution=1)
+            posterior = update()
         # A burst that began with a selfie may go on to show the place.
-        bursts = doubtful(verdict)
-        self.look(self._untried(bursts[self.by_burst()[0][bursts].sum(axis=1) < 0.5], OTHERS_OF_BURST))
-        return weigh(self.lines, *self.by_burst(), ground)
+        bursts = doubtful()
+        self.encode(self._untried(bursts[self.by_burst(self.shown)[bursts].sum(axis=1) < 0.5], FURTHER_VIEWS))
+        return update()
 
-    def _likeliest(self, among: Any, chance: Array, count: int) -> Indices:
+    def _silence_copies(self, among: Mask) -> None:
+        """Of the sight lines from one picture to one region, leave only the strongest."""
+        lines = self.lines[among]
+        lines = lines.iloc[np.argsort(-(lines.indoor + lines.outdoor), kind="stable")]
+        bursts, copies = lines.camera.to_numpy(), np.zeros(len(lines), bool)
+        for rows in lines.groupby("region").indices.values():
+            vectors = np.array([self._vectors[burst] for burst in bursts[rows]], np.float32)
+            copies[rows] = np.triu(vectors @ vectors.T > SAME_PICTURE, 1).any(axis=0)
+        self.lines.loc[lines.index[copies], ["indoor", "outdoor"]] = 0.0
+
+    def _likeliest(self, among: Mask, chance: Array, count: int) -> Indices:
         """The `count` bursts most likely to show each region, of the sight lines `among`."""
-        lines = self.lines.assign(chance=chance)[among & (chance >= WORTH_HEARING)]
+        lines = self.lines.assign(chance=chance)[among & (chance >= MIN_CHANCE)]
         best = lines.sort_values("chance", ascending=False, kind="stable").groupby("region").head(count)
         return np.unique(best.camera)
 
     def _untried(self, bursts: Indices, count: int) -> Indices:
-        rows = pd.Series(np.flatnonzero(~self.tried & np.isin(self.burst, bursts)))
+        rows = pd.Series(np.flatnonzero(~self._tried & np.isin(self.burst, bursts)))
         return np.asarray(rows.groupby(self.burst[rows]).head(count))

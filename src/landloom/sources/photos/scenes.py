@@ -14,13 +14,13 @@ from landloom.core.legend import Legend, label_key
 from landloom.core.options import Run
 from landloom.encoders.checkpoints import DEFAULT
 from landloom.encoders.encoder import Siglip, unit
-from landloom.learning.saving import load_model
+from landloom.learning.saving import Stored, load_model
 from landloom.learning.softmax import softmax
 
 VOCABULARY = Path(__file__).with_name("scenes.toml")
 SHIPPED_VECTORS = Path(__file__).with_name("scenes.npz")
-SHARPNESS = 110.0  # from cosines to calibrated log-odds
-SETTING_SHARPNESS = 60.0
+LOGIT_SCALE = 110.0  # from cosines to calibrated log-odds
+SETTING_LOGIT_SCALE = 60.0
 GENERALITY = 0.15  # a scene that is like all other scenes is like all photos too, and is marked down
 UNCLAIMED = 0.5  # photos are expected to show the legend's classes more than other things
 OFTEN = 0.1  # the share of a class's examples that makes a group of scenes relevant
@@ -74,7 +74,7 @@ def _claims(legend: Legend) -> Mask:
 
 
 @dataclass(frozen=True)
-class Scenes:
+class Scenes(Stored):
     """Scenes as the encoder sees them, with what each means for a legend.
 
     `members` is (scene, class), and sums to 1 over the classes that a scene shows. `setting` is 1 for
@@ -125,7 +125,7 @@ class Scenes:
         prior = np.bincount(self.group)[self.group] ** -0.75 * np.where(
             self.members.any(axis=1), 1, UNCLAIMED
         )
-        return softmax(SHARPNESS * self.likeness(photos) + np.log(prior))
+        return softmax(LOGIT_SCALE * self.likeness(photos) + np.log(prior))
 
     def indoor(self, photos: Any) -> Array:
         """The chance that each photo was taken indoors."""
@@ -133,7 +133,7 @@ class Scenes:
         inside = self.setting[ours]
         prior = np.where(inside == 1, 1 - inside.mean(), inside.mean())
         return np.asarray(
-            softmax(SETTING_SHARPNESS * self.likeness(photos)[:, ours] + np.log(prior)) @ inside
+            softmax(SETTING_LOGIT_SCALE * self.likeness(photos)[:, ours] + np.log(prior)) @ inside
         )
 
     def placeless(self, photos: Any) -> Array:

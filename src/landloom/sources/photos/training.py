@@ -10,11 +10,11 @@ from landloom.core.errors import InputError, listed
 from landloom.core.legend import Legend
 from landloom.encoders.encoder import Siglip
 from landloom.io.labels import report_thin
-from landloom.io.photo_table import read_examples
-from landloom.sources.photos.classifier import SURE, Classifier
+from landloom.io.photo_table import content_keys, read_examples
+from landloom.sources.photos.classifier import SURE, PhotoClassifier
 from landloom.sources.photos.embedding import Embedder
 from landloom.sources.photos.options import PhotoOptions
-from landloom.sources.photos.paper import fit_machines
+from landloom.sources.photos.paper import fit_svms
 from landloom.sources.photos.probe import fit_probe
 from landloom.sources.photos.scenes import Scenes
 
@@ -23,7 +23,7 @@ POOL_STEP = 256
 COLUMNS = ["view", "label", "group", "setting"]
 
 
-class Teacher:
+class Trainer:
     """Holds the user's examples and pool, and trains classifiers on them and on any further views.
 
     A table of examples has `view`, `label`, `setting`, and `group`: views of one group may be near copies.
@@ -36,7 +36,7 @@ class Teacher:
         self.sizes = (
             sizes[-1:] if self.paper or options.detail == "high" else sizes[: 2 - (options.detail == "low")]
         )
-        self.examples, self.pool = (self._read(source) for source in (options.examples, options.pool))
+        self.examples, self.pool = self._read(options.examples), self._read(options.pool, keep_order=True)
         others = self.examples.label[~self.examples.label.isin(legend.names)].value_counts()
         if len(others) and others.sum() == len(self.examples):
             raise InputError(f"No example is of a class of the legend. They are of {listed(others.index)}.")
@@ -45,24 +45,27 @@ class Teacher:
                 f"Examples of classes not in the legend teach what to ignore: {listed(others.index)}."
             )
 
-    def _read(self, source: Any) -> pd.DataFrame:
+    def _read(self, source: Any, *, keep_order: bool = False) -> pd.DataFrame:
         if source is None:
             return pd.DataFrame(columns=COLUMNS)
-        photos = read_examples(source, self.options.column, self.legend.names)
+        photos = read_examples(source, self.options.column, self.legend.names, encoding=self.options.encoding)
         self.summary.skip("examples with no label", photos.path[photos.label.isna()])
-        photos = photos.dropna(subset="label").reset_index(drop=True)
-        views, owners = self.embedder.views(photos.path, photos.field_of_view)
+        photos = photos.assign(group=content_keys(photos.path)).dropna(subset="label")
+        photos = photos.drop_duplicates(["group", "label"])
+        # A pool is in the order of its search's hits. The order of examples must not matter.
+        photos = photos if keep_order else photos.sort_values(["group", "label"])
+        views, places = self.embedder.views(photos.path, photos.field_of_view)
         if not views:
-            raise InputError(f"None of the labelled photos can be read, such as {photos.path[0]}.")
-        return photos.iloc[owners].assign(view=views, group=photos.path[owners].to_numpy())[COLUMNS]
+            raise InputError(f"None of the labelled photos can be read, such as {photos.path.iloc[0]}.")
+        return photos.iloc[places].assign(view=views)[COLUMNS]
 
-    def untaught(self, labels: Any = ()) -> Classifier:
+    def zero_shot(self, labels: Any = ()) -> PhotoClassifier:
         """The classifier that has only words, for classes of which `labels` will have examples."""
         encoder, scenes, admitted = self.embedder.encoder, None, np.empty(0)
         if isinstance(encoder, Siglip):
             scenes = Scenes.for_legend(self.legend, encoder, self.embedder.run, frozenset(labels))
             admitted = scenes.members.sum(axis=1)
-        return Classifier(
+        return PhotoClassifier(
             self.legend,
             encoder.name,
             self.sizes,
@@ -72,7 +75,7 @@ class Teacher:
             flat=self.options.flat,
         )
 
-    def train(self, further: pd.DataFrame | None = None) -> Classifier:
+    def train(self, further: pd.DataFrame | None = None) -> PhotoClassifier:
         """Learn from the examples and `further` ones, then again with thin classes grown from the pool."""
         examples = pd.concat([self.examples, further], ignore_index=True)
         if self.paper:
@@ -81,7 +84,7 @@ class Teacher:
         if examples.label.nunique() < 2 and (self.paper or not isinstance(self.embedder.encoder, Siglip)):
             who = "--method paper" if self.paper else "An ONNX encoder knows no words, so it"
             raise InputError(f"{who} needs examples of two classes or more. Give --examples or --known.")
-        base = self.untaught(examples.label)
+        base = self.zero_shot(examples.label)
         classifier = self._fit(base, examples)
         grown = self._grow(classifier, examples.label.value_counts())
         self.summary.figures["examples"] = len(examples)
@@ -96,7 +99,7 @@ class Teacher:
         if len(labels) and (missing := [name for name in self.legend.names if name not in set(labels)]):
             self.summary.note(f"Classes with no example photos: {listed(missing)}.")
 
-    def _grow(self, classifier: Classifier, counts: pd.Series) -> pd.DataFrame:
+    def _grow(self, classifier: PhotoClassifier, counts: pd.Series) -> pd.DataFrame:
         """Pool photos that fit their class, until it has `grow_to` examples."""
         kept = [self.pool[:0]]
         for column, name in enumerate(self.legend.names):
@@ -106,12 +109,12 @@ class Teacher:
                 batch, waiting = waiting[:step], waiting[step:]
                 vectors, readable = self.embedder.embed(batch.view, self.sizes[0])
                 if readable.any():
-                    chances, relevance, _ = classifier.judge(vectors, 0)
+                    chances, relevance, _ = classifier.predict(vectors, 0)
                     kept.append(batch[readable][chances[:, column] * relevance >= POOL_FIT][:wanted])
                     wanted -= len(kept[-1])
         return pd.concat(kept).assign(group=None)
 
-    def _fit(self, base: Classifier, examples: pd.DataFrame) -> Classifier:
+    def _fit(self, base: PhotoClassifier, examples: pd.DataFrame) -> PhotoClassifier:
         places = {name: place for place, name in enumerate(self.legend.names)}
         taught, labels = np.unique(
             [places.get(name, len(places)) for name in examples.label], return_inverse=True
@@ -119,23 +122,23 @@ class Teacher:
         if len(taught) < 2 and (base.scenes is None or base.scenes.members.sum(axis=0).all()):
             return base
         if len(taught) < 2:
-            return self.untaught()  # one class's examples separate nothing, so its name must do
+            return self.zero_shot()  # one class's examples separate nothing, so its name must do
         seed, groups = self.embedder.run.seed, pd.factorize(examples.group)[0]
         vectors = self.embedder.embed(examples.view, self.sizes[0])[0]
         model = replace(base, taught=taught, setting=self._fit_setting(vectors, examples.setting, groups))
         if base.scenes is not None:
             model = replace(model, admitted=base.scenes.admit(vectors, labels))
         if self.paper:
-            machines = fit_machines(vectors, model.branch(model.indoor(vectors)), labels, len(taught), seed)
-            return replace(model, heads=(machines,))
-        for look in range(len(self.sizes)):
+            svms = fit_svms(vectors, model.branch(model.indoor(vectors)), labels, len(taught), seed)
+            return replace(model, heads=(svms,))
+        for resolution in range(len(self.sizes)):
             words = model.words(model.by_words(vectors)[0])
             probe, left_out = fit_probe(
                 vectors, model.branch(model.indoor(vectors)), words, labels, groups, seed
             )
             model = replace(model, heads=(*model.heads, probe))
-            if look + 1 < len(self.sizes) and (doubtful := left_out.max(axis=1) < SURE).any():
-                vectors[doubtful] = self.embedder.look_again(examples.view[doubtful], self.sizes)
+            if resolution + 1 < len(self.sizes) and (doubtful := left_out.max(axis=1) < SURE).any():
+                vectors[doubtful] = self.embedder.embed_full_size(examples.view[doubtful], self.sizes)
         return model
 
     def _fit_setting(self, vectors: Any, settings: pd.Series, groups: Any) -> Any:

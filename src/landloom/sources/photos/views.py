@@ -5,12 +5,15 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from landloom.io.photos import open_photo, photo_shape
+from landloom.io.photo_metadata import read_shape
+from landloom.io.photos import UnreadablePhoto, open_photo
 
 SPHERE_VIEWS = 4
 STRIP_ASPECT = 2.5  # anything wider is a sweep panorama
 STRIP_HEIGHT_DEGREES = 55  # a phone's field of view across the sweep
-MOST_STRIP_VIEWS = 6
+MAX_STRIP_VIEWS = 6
+WIDEST_VIEW_DEGREES = 150  # a photo that spans more is cut, whatever its shape
+BLANK_CONTRAST = 4  # in levels of 255
 
 
 class View(NamedTuple):
@@ -30,15 +33,15 @@ class View(NamedTuple):
 
 def views_of(path: str, field_of_view: float = np.nan) -> list[View]:
     """A photo's views. Raises `UnreadablePhoto`."""
-    aspect, sphere = photo_shape(path)
-    if abs(aspect - 2) < 0.05 and (
-        sphere or field_of_view >= 350 or (np.isnan(field_of_view) and _wraps(path))
-    ):
+    aspect, declared = read_shape(path)
+    # Services give 360 for any panorama, though its file may say that it was cropped.
+    degrees = np.fmin(field_of_view if field_of_view > 0 else np.nan, declared)
+    if abs(aspect - 2) < 0.05 and (degrees >= 350 or (np.isnan(degrees) and _wraps(path))):
         return [View(path, "sphere", i, SPHERE_VIEWS, 360 * i / SPHERE_VIEWS) for i in range(SPHERE_VIEWS)]
-    if aspect < STRIP_ASPECT:
+    if aspect < STRIP_ASPECT and not (degrees > WIDEST_VIEW_DEGREES and aspect > 1.5):
         return [View(path)]
-    count = min(round(aspect / 1.25), MOST_STRIP_VIEWS)
-    sweep = field_of_view if field_of_view > 0 else min(aspect * STRIP_HEIGHT_DEGREES, 360)
+    sweep = degrees if degrees > 0 else min(aspect * STRIP_HEIGHT_DEGREES, 360)
+    count = min(max(round(aspect / 1.25), round(sweep / 90)), MAX_STRIP_VIEWS)
     return [View(path, "strip", i, count, sweep * ((i + 0.5) / count - 0.5)) for i in range(count)]
 
 
@@ -50,17 +53,26 @@ def _wraps(path: str) -> bool:
 
 
 def render(view: View, size: int) -> Image.Image:
-    """The view, squeezed to a square as SigLIP's training pictures were."""
+    """The view, squeezed to a square as SigLIP's training pictures were. Raises `UnreadablePhoto`."""
     if view.kind == "sphere":
-        image = _look_into(open_photo(view.path, 3 * size), view.turn, 2 * size)
+        image = _pinhole_view(open_photo(view.path, 3 * size), view.turn, 2 * size)
     else:
         image = open_photo(view.path, size)
         edges = [round(image.width * (view.part + side) / view.parts) for side in (0, 1)]
         image = image.crop((edges[0], 0, edges[1], image.height))
-    return image.resize((size, size), Image.Resampling.BILINEAR, reducing_gap=3)
+    image = image.resize((size, size), Image.Resampling.BILINEAR, reducing_gap=3)
+    if _is_blank(image):
+        raise UnreadablePhoto("blank photos")
+    return image
 
 
-def _look_into(sphere: Image.Image, turn: float, size: int) -> Image.Image:
+def _is_blank(image: Image.Image) -> bool:
+    """Whether a picture has no edges once its grain is averaged out: a lens cap, fog, a wall or clear sky."""
+    coarse = np.asarray(image.resize((16, 16), Image.Resampling.BOX), int)
+    return bool(max(np.abs(np.diff(coarse, 2, axis)).max() for axis in (0, 1)) <= BLANK_CONTRAST)
+
+
+def _pinhole_view(sphere: Image.Image, turn: float, size: int) -> Image.Image:
     """A pinhole view, 90 degrees wide, of an equirectangular picture."""
     across = (np.arange(size) + 0.5) * 2 / size - 1
     # Raised a little, since the bottom of a street panorama is road and the car's roof.

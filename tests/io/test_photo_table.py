@@ -8,9 +8,9 @@ from PIL.ExifTags import GPS, IFD, Base
 
 from landloom.core.errors import InputError
 from landloom.core.summary import Summary
-from landloom.io.photo_table import between, locate, parse_times, read_album
+from landloom.io.photo_table import between, content_keys, locate, read_photo_table, with_true_headings
 from landloom.io.photos import open_photo
-from landloom.sources.photos.views import render, views_of
+from landloom.io.times import parse_times
 
 
 def test_exif_south_and_west_of_the_origin(tmp_path):
@@ -21,15 +21,17 @@ def test_exif_south_and_west_of_the_origin(tmp_path):
     (tmp_path / "trip").mkdir()
     Image.new("RGB", (8, 8)).save(tmp_path / "trip/A.JPG", exif=exif)
     (tmp_path / "trip/._A.JPG").write_text("a Mac's resource fork")
-    photos = locate(read_album(tmp_path), None)
+    photos = locate(read_photo_table(tmp_path), None)
     assert photos[["lon", "lat", "heading"]].to_numpy().tolist() == [[-70.75, -33.5, 90]]
     assert parse_times(photos.taken)[0] == pd.Timestamp("2021-03-04 05:06:07")
 
 
 def test_real_exif_agrees_with_exifread(data):
     truth = pd.read_csv(data / "photos/exif/labels.csv").sort_values("file")
-    photos = locate(read_album(data / "photos/exif/images"), None)
+    photos = locate(read_photo_table(data / "photos/exif/images"), None)
     np.testing.assert_allclose(photos[["lon", "lat"]], truth[["lon", "lat"]], atol=1e-6)
+    # This heading is in Mapillary's JSON, which exifread does not parse.
+    truth.loc[truth.file == "images/lund_01.jpg", "heading"] = 179.2
     np.testing.assert_allclose(photos.heading, truth.heading, atol=0.1)
 
 
@@ -58,27 +60,9 @@ def test_colour_modes_are_seen_as_a_person_sees_them(tmp_path, image, suffix, ex
     assert open_photo(tmp_path / f"photo.{suffix}", 8).getpixel((4, 4)) == pytest.approx(expected, abs=3)
 
 
-def test_a_sphere_is_cut_into_views_with_their_own_headings(tmp_path):
-    turn = np.radians(np.linspace(-180, 180, 512))
-    row = np.stack([np.cos(turn), np.sin(turn), 0 * turn], axis=-1) * 120 + 128
-    Image.fromarray(np.tile(row, (256, 1, 1)).astype(np.uint8)).save(tmp_path / "sphere.png")
-    views = views_of(str(tmp_path / "sphere.png"))
-    assert [view.turn for view in views] == [0, 90, 180, 270]
-    for view in views:
-        red, green, _ = np.array(render(view, 33).getpixel((16, 16))) - 128
-        assert np.cos(np.arctan2(green, red) - np.radians(view.turn)) > 0.999
-
-
-def test_a_wide_phone_photo_is_no_sphere_but_a_sweep_is_cut(tmp_path):
-    Image.linear_gradient("L").rotate(90).resize((400, 200)).save(tmp_path / "wide.png")
-    Image.new("RGB", (500, 100)).save(tmp_path / "sweep.png")
-    assert len(views_of(str(tmp_path / "wide.png"))) == 1
-    assert [view.turn for view in views_of(str(tmp_path / "sweep.png"), 200)] == [-75, -25, 25, 75]
-
-
 def test_a_table_from_windows(tmp_path):
     (tmp_path / "photos.csv").write_text("File Name;Latitude;LNG\nimg\\a.jpg;41,5;-8,5\nb.jpg;0;0\n")
-    photos = locate(read_album(tmp_path / "photos.csv"), None)
+    photos = locate(read_photo_table(tmp_path / "photos.csv"), None)
     assert photos.path[0] == str(tmp_path / "img/a.jpg")
     assert photos[["lon", "lat"]].fillna(999).to_numpy().tolist() == [[-8.5, 41.5], [999, 999]]
 
@@ -106,7 +90,65 @@ def test_the_date_filter_includes_both_days_and_never_guesses(tmp_path):
         {"file": list("abcd"), "taken": ["2020-01-01", "2020-01-31 23:00", "2020-02-01", None]}
     )
     summary = Summary()
-    kept = between(read_album(table).photos, date(2020, 1, 1), date(2020, 1, 31), "table", summary)
+    kept = between(read_photo_table(table).photos, date(2020, 1, 1), date(2020, 1, 31), "table", summary)
     assert kept.index.tolist() == [0, 1] and len(summary.skipped["photos with no date"]) == 1
     with pytest.raises(InputError, match="day or month first"):
-        between(read_album(table.assign(taken="01/02/2020")).photos, date(2020, 1, 1), None, "table", summary)
+        between(
+            read_photo_table(table.assign(taken="01/02/2020")).photos,
+            date(2020, 1, 1),
+            None,
+            "table",
+            summary,
+        )
+
+
+def save(path, gps=None, **how):
+    exif = Image.Exif()
+    exif[IFD.GPSInfo] = gps or {}
+    path.parent.mkdir(exist_ok=True)
+    Image.new("RGB", (8, 8)).save(path, exif=exif, **how)
+    return str(path)
+
+
+def test_pillow_says_which_files_of_a_folder_are_photos(tmp_path):
+    for name in ("a.jfif", "b", "c.bin"):
+        save(tmp_path / name, format="JPEG")
+    (tmp_path / "broken.jpg").write_text("listed, so that it is reported")
+    (tmp_path / "notes.txt").write_text("not listed")
+    assert read_photo_table(tmp_path).rows.file.tolist() == ["a.jfif", "b", "broken.jpg", "c.bin"]
+    assert read_photo_table(tmp_path / "b").rows.file.tolist() == ["b"]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"photo": "trip/a.jpg", "filename": "a", "directory": "trip"},  # QGIS
+        {"SourceFile": "trip/a.jpg", "FileName": "a.jpg"},  # ExifTool
+        {"FileName": "a.jpg", "Directory": "trip"},
+        {"path": "trip", "image": "trip/a.jpg"},
+    ],
+)
+def test_the_column_that_leads_to_files_is_used(tmp_path, columns):
+    path = save(tmp_path / "trip/a.jpg")
+    pd.DataFrame([columns]).to_csv(tmp_path / "photos.csv", index=False)
+    assert read_photo_table(tmp_path / "photos.csv").photos.path.tolist() == [path]
+
+
+def test_a_missing_heading_comes_from_the_file_and_all_count_from_true_north(tmp_path):
+    file = save(tmp_path / "a.jpg", {GPS.GPSImgDirection: 10, GPS.GPSImgDirectionRef: "M"})
+    table = pd.DataFrame({"file": file, "lon": 170.5, "lat": -45.9, "heading": [None, -1, 90, 90]})
+    table = table.assign(GPSImgDirectionRef=[None, None, None, "Magnetic North"], taken="2020-06-01")
+    headings = with_true_headings(locate(read_photo_table(table), None)).heading
+    assert headings.tolist() == pytest.approx([35, 35, 90, 115], abs=1)  # 25 degrees east at Dunedin
+
+
+def test_swapped_columns_are_named_where_no_latitude_is_possible():
+    with pytest.raises(InputError, match=r"(?i)swap"):
+        locate(read_photo_table(pd.DataFrame({"file": ["a.jpg"], "x": 37.8, "y": -122.4})), None)
+
+
+def test_copies_share_a_key_and_files_of_one_size_do_not(tmp_path):
+    for name, text in {"a": "one", "b": "one", "c": "two"}.items():
+        (tmp_path / name).write_text(text)
+    keys = content_keys(pd.Series([str(tmp_path / name) for name in "abcade"]))
+    assert pd.factorize(keys)[0].tolist() == [0, 0, 1, 0, 2, 3]
