@@ -39,7 +39,7 @@ def test_any_crs_gives_the_same_result(town, entry, crs):
 @each(RASTERS, but=["reference_raster_of_a_raster"])
 def test_a_missing_crs_is_asked_for_by_file_and_can_be_given(town, entry):
     path = stored(town, entry.clean(town), "nowhere.tif", crs=None)
-    with pytest.raises(InputError, match=r"nowhere\.tif.*--crs"):
+    with pytest.raises(InputError, match=r"nowhere\.tif.*`crs"):
         entry.read(town, path)
     assert entry.read(town, path, crs="EPSG:32633") == entry.truth
 
@@ -47,7 +47,7 @@ def test_a_missing_crs_is_asked_for_by_file_and_can_be_given(town, entry):
 def test_a_reference_that_has_a_place_of_its_own_but_no_crs_is_not_laid_over_the_map(town):
     moved = town.place()["transform"] @ rasterio.Affine.translation(12, 0)
     path = stored(town, {"values": CODES, "tags": NAMES}, "nowhere.tif", crs=None, transform=moved)
-    with pytest.raises(InputError, match=r"nowhere\.tif.*--crs"):
+    with pytest.raises(InputError, match=r"nowhere\.tif.*`crs"):
         landloom.assess(town.classes, path)
 
 
@@ -83,7 +83,7 @@ def test_a_download_cut_short_is_named(town, entry):
         entry.read(town, path)
 
 
-@pytest.mark.parametrize(("crs", "message"), [(None, r"other\.tif.*--crs"), (32634, r"longitude 21\.0")])
+@pytest.mark.parametrize(("crs", "message"), [(None, r"other\.tif.*`crs"), (32634, r"longitude 21\.0")])
 def test_an_image_is_registered_only_to_a_reference_that_meets_it(town, crs, message):
     with pytest.raises(InputError, match=message):
         landloom.register_image(town.image, reference=stored(town, bands(town), "other.tif", crs=crs))

@@ -1,16 +1,21 @@
+import gzip
 import pickle
 import subprocess
 import sys
+import zipfile
 
 import numpy as np
 import pytest
 import rasterio
+import rasterio.shutil
 from affine import Affine
+from rasterio.env import get_gdal_config, set_gdal_config
 from rasterio.windows import Window
 
 from landloom import InputError
 from landloom.compute.tiles import plan_tiles
-from landloom.io.geotiff import RasterClass, read_classes, write_classes, write_raster
+from landloom.io.classes import RasterClass, read_classes
+from landloom.io.geotiff import write_classes, write_raster
 from landloom.io.rasters import Raster, open_raster
 
 TRANSFORM = Affine(10, 0, 500_000, 0, -10, 4_000_000)
@@ -42,6 +47,96 @@ def test_masks_and_infinities_are_nodata(tmp_path):
     with rasterio.open(path, "r+") as dataset:
         dataset.write_mask(np.array([[True, True, False]]))
     np.testing.assert_array_equal(open_raster(path).read(), [[[1, np.nan, np.nan]]])
+
+
+@pytest.mark.parametrize("count", [4, 6])
+def test_a_band_flagged_alpha_is_transparency_only_if_it_is_opaque_or_clear(tmp_path, count):
+    def first_band(last):
+        path = save(tmp_path / "a.tif", np.array([[[9] * 4]] * (count - 1) + [[last]], "uint8"))
+        with rasterio.open(path, "r+") as dataset:
+            dataset.colorinterp = [*dataset.colorinterp[:-1], rasterio.enums.ColorInterp.alpha]
+        return open_raster(path).read()[0, 0]
+
+    np.testing.assert_array_equal(first_band([0, 130, 255, 255]), [np.nan, 9, 9, 9])
+    np.testing.assert_array_equal(first_band([0, 130, 200, 255]), [9, 9, 9, 9])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "fill"), [("int16", -32768), ("int16", -9999), ("float32", -3.4e38), ("float64", 9.97e36)]
+)
+def test_the_usual_fill_values_need_no_declaration(tmp_path, dtype, fill):
+    path = save(tmp_path / "a.tif", np.array([[[-400, fill, 0]]], dtype))
+    np.testing.assert_array_equal(open_raster(path).read(), [[[-400, np.nan, 0]]])
+
+
+def test_bands_may_differ_in_type_and_fill_and_keep_their_scale_in_tags(tmp_path):
+    sources = {"Byte": (np.array([[[7, 1, 2]]], "uint8"), 7), "Float32": (np.array([[[7, 0.5, 2]]], "f4"), 2)}
+    bands = "".join(
+        f'<VRTRasterBand dataType="{kind}"><Metadata><MDI key="_FillValue">{fill}</MDI>'
+        f'<MDI key="scale_factor">0.5</MDI></Metadata><SimpleSource><SourceFilename>'
+        f"{save(tmp_path / f'{kind}.tif', values)}</SourceFilename></SimpleSource></VRTRasterBand>"
+        for kind, (values, fill) in sources.items()
+    )
+    (tmp_path / "a.vrt").write_text(f'<VRTDataset rasterXSize="3" rasterYSize="1">{bands}</VRTDataset>')
+    raster = open_raster(tmp_path / "a.vrt", located=False)
+    np.testing.assert_array_equal(raster.read()[:, 0], [[np.nan, 1, 2], [7, 0.5, np.nan]])
+    assert raster.scales == (0.5, 0.5)
+
+
+@pytest.mark.parametrize("dtype", ["int32", "float64", "uint64"])
+def test_long_codes_keep_every_digit(tmp_path, dtype):
+    codes = [[[2_000_000_001, 2_000_000_002]]]
+    assert open_raster(save(tmp_path / "a.tif", np.array(codes, dtype))).read().tolist() == codes
+
+
+@pytest.mark.parametrize("form", ["gzip", "zip", "ENVI", "GPKG", "!a#b;c"])
+def test_a_raster_is_read_whatever_its_name(tmp_path, form):
+    plain, path = save(tmp_path / "a.tif", VALUES[:1]), tmp_path / form
+    if form == "gzip":
+        path.write_bytes(gzip.compress(plain.read_bytes()))
+    elif form == "zip":
+        with zipfile.ZipFile(path, "w") as archive:
+            archive.write(plain, "folder/a.tif")
+            archive.write(plain, "folder/a.tif.ovr")
+            archive.writestr("README", "A raster.")
+    else:
+        path = path.with_suffix(".gpkg") if form == "GPKG" else path
+        rasterio.shutil.copy(plain, path, driver=form if form.isupper() else "GTiff")
+    assert np.array_equal(open_raster(path).read(), VALUES[:1])
+
+
+@pytest.mark.parametrize("driver", ["ENVI", "PNG", "netCDF", "EHdr"])
+def test_a_file_cut_short_is_refused_where_gdal_would_read_zeros(tmp_path, driver):
+    values = np.random.default_rng(0).integers(1, 99, (1, 300, 300), "uint8")
+    rasterio.shutil.copy(save(tmp_path / "a.tif", values), path := tmp_path / "cut.dat", driver=driver)
+    assert np.array_equal(open_raster(path).read(), values)
+    path.write_bytes(path.read_bytes()[:60_000])
+    with pytest.raises(InputError, match=r"cut\.dat.* cut short"):
+        open_raster(path).read()
+
+
+def test_gdal_s_cache_is_bounded_during_a_read_and_left_as_found(tmp_path, monkeypatch):
+    monkeypatch.delenv("GDAL_CACHEMAX", raising=False)
+    found = get_gdal_config("GDAL_CACHEMAX")
+    set_gdal_config("GDAL_CACHEMAX", 2**32)
+    try:
+        raster = open_raster(save(tmp_path / "a.tif"))
+        with raster.reading():
+            assert get_gdal_config("GDAL_CACHEMAX") < 2**29
+        write_raster(tmp_path / "b.tif", raster.grid, [(raster.grid.window, raster.read())], ["a", "b"])
+        assert get_gdal_config("GDAL_CACHEMAX") == 2**32
+    finally:
+        set_gdal_config("GDAL_CACHEMAX", found)
+
+
+def test_a_replaced_raster_loses_the_old_side_files_and_keeps_a_crs_that_needs_one(tmp_path):
+    path = save(tmp_path / "a.tif")
+    for ending in (".ovr", ".msk", ".vat.dbf", ".aux.xml"):
+        (tmp_path / f"a.tif{ending}").write_text("old")
+    grid = Raster.from_array(VALUES, TRANSFORM, "+proj=eqearth +lon_0=15 +datum=WGS84").grid
+    write_classes(path, grid, [(grid.window, VALUES[0])], {1: RasterClass("wood", None)})
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["a.tif", "a.tif.aux.xml"]
+    assert open_raster(path).grid.crs.to_dict()["proj"] == "eqearth"
 
 
 def test_a_named_fourth_band_is_not_alpha(tmp_path):
@@ -146,6 +241,8 @@ class Ranges(http.server.BaseHTTPRequestHandler):
         self.end_headers()
     def do_GET(self):
         first, last = map(int, self.headers["Range"][6:].split("-"))
+        if first > len(data) * 0.8:
+            return self.send_error(403)
         part = data[first : last + 1]
         print(len(part), flush=True)
         self.send_response_only(206)
@@ -164,11 +261,13 @@ def test_a_url_is_read_by_window_and_its_key_stays_out_of_messages(tmp_path, mon
     path = save(tmp_path / "a.tif", np.full((1, 2048, 2048), 7, "uint8"), tiled=True)
     with subprocess.Popen([sys.executable, "-c", SERVER, path], stdout=subprocess.PIPE, text=True) as server:
         try:
-            address = f"http://127.0.0.1:{int(server.stdout.readline())}"
+            address = f"http://me:secret@127.0.0.1:{int(server.stdout.readline())}"
             assert (open_raster(f"{address}/a.tif?key=secret").read(Window(900, 900, 9, 9)) == 7).all()
             with pytest.raises(InputError, match=r"b\.tif") as fault:
                 open_raster(f"{address}/b.tif?key=secret")
+            with pytest.raises(InputError, match=r"Part of .*a\.tif") as later:
+                open_raster(f"{address}/a.tif?key=secret").read(Window(2000, 2000, 9, 9))
         finally:
             server.terminate()
         assert sum(map(int, server.stdout)) < path.stat().st_size / 10
-    assert "secret" not in str(fault.value)
+    assert "secret" not in f"{fault.value} {later.value}"

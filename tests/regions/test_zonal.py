@@ -9,7 +9,7 @@ from rasterio.windows import Window
 
 from landloom.core.options import Run
 from landloom.io.rasters import Raster
-from landloom.regions.zonal import class_shares, coverage, zonal_statistics
+from landloom.regions.zonal import class_areas, class_shares, coverage, zonal_statistics
 
 TRANSFORM = Affine(10, 0, 500_000, 0, -10, 4_000_000)
 quarters = st.integers(-12, 44).map(lambda n: n / 4)
@@ -52,3 +52,10 @@ def test_a_grid_that_runs_past_180_degrees():
     raster = Raster.from_array(np.array([[1.0, 3.0]]), Affine(0.01, 0, 179.99, 0, -0.01, -17), 4326)
     regions = gpd.GeoSeries([shapely.box(179.995, -17.008, 180.005, -17.002)], crs=4326).to_crs(32760)
     assert zonal_statistics(regions, raster.grid, raster.read, 1, Run()).mean[0, 0] == pytest.approx(2)
+
+
+def test_class_areas_find_long_codes_by_themselves():
+    raster = Raster.from_array(np.array([[2**30, 2**30 + 1, 7]], "int32"), TRANSFORM, 32633, nodata=7)
+    table = class_areas(boxes(None, (0.5, 0, 3, 1), (9, 9, 10, 10)), raster, Run())
+    assert table[["region", "code"]].to_numpy().tolist() == [[1, 2**30], [1, 2**30 + 1]]
+    np.testing.assert_allclose(table[["pixels", "share"]], [[0.5, 0.2], [1, 0.4]])

@@ -27,6 +27,7 @@ from landloom.core.errors import InputError, listed
 from landloom.core.legend import Legend, label_key, load_legend
 from landloom.core.options import Run, split_settings
 from landloom.core.summary import Summary
+from landloom.io.companions import CONFIDENCE_ENDING, companions_tag, replacing
 from landloom.io.geotiff import (
     CLASS_NODATA,
     RasterClass,
@@ -39,10 +40,9 @@ from landloom.io.output import atomic, atomic_folder, claim_outputs
 from landloom.publish.wording import raster_tags
 from landloom.sources.image.classifier import Classifier, stored_classifier
 from landloom.sources.image.extent import Extent, choose_extent
-from landloom.sources.image.features import no_data
-from landloom.sources.image.options import ClassifyOptions
+from landloom.sources.image.opening import open_scene
+from landloom.sources.image.options import ClassifyOptions, HeightUnit, Sensor
 from landloom.sources.image.rules import Rules
-from landloom.sources.image.scene import open_scene
 
 if TYPE_CHECKING:
     from landloom.sources.image.learning import Lesson
@@ -57,7 +57,7 @@ def classify_image(
     *,
     legend: LegendInput | None = None,
     bands: Names | None = None,
-    sensor: Literal["landsat4", "landsat5", "landsat7", "landsat8", "landsat9", "sentinel2"] | None = None,
+    sensor: Sensor | None = None,
     scale: float | None = None,
     offset: float | None = None,
     nodata: float | None = None,
@@ -68,6 +68,7 @@ def classify_image(
     column: str | None = None,
     rules: File | None = None,
     dem: RasterInput | None = None,
+    dem_unit: HeightUnit | None = None,
     method: Literal["auto", "maxlik", "tree", "forest", "boosted", "paper"] = "auto",
     features: Names | None = None,
     priors: Literal["equal", "sample"] = "equal",
@@ -114,7 +115,7 @@ def classify_image(
     outputs = claim_outputs(run, [path, *extras.values()], image, options)
     given = None if legend is None else load_legend(legend)
     summary = Summary()
-    scene = open_scene(image, options, summary, dem=options.dem)
+    scene = open_scene(image, options, summary)
     extent = choose_extent(scene, options, summary)
     pixel_ha = math.prod(extent.grid.pixel_metres) / 10_000
     # A pixel's true area is not quite its nominal one: 0.9 ha must still be ten Landsat pixels.
@@ -133,10 +134,11 @@ def classify_image(
     legend = _choose_legend(classifier, given, summary)
 
     # The small files wait in a draft folder until the long work has succeeded.
-    with atomic_folder(path.parent) as draft:
+    with replacing(path, outputs), atomic_folder(path.parent) as draft:
         if lesson is not None:
             _write_lesson(lesson, {key: draft / extra.name for key, extra in extras.items()}, legend, summary)
-        pixels = _write_map(path, extras.get("confidence"), classifier, extent, legend, least, run, summary)
+        tags = raster_tags(legend.title, summary) | companions_tag(draft.iterdir())
+        pixels = _write_map(path, extras.get("confidence"), classifier, extent, legend, least, run, tags)
     if options.save_model is not None:
         classifier.save(options.save_model)
     summary.figures["area_ha"] = {name: count * pixel_ha for name, count in pixels.items()}
@@ -147,7 +149,7 @@ def classify_image(
 def _extra_paths(path: Path, options: ClassifyOptions) -> dict[str, Path]:
     tree = options.method in ("tree", "paper") and options.examples is not None
     endings = {
-        "confidence": options.confidence and "-confidence.tif",
+        "confidence": options.confidence and CONFIDENCE_ENDING,
         "rules": tree and ".rules",
         "tree": tree and "-tree.png",
         "plot": options.signatures and "-signatures.png",
@@ -187,7 +189,7 @@ def _write_map(
     legend: Legend,
     least: int,
     run: Run,
-    summary: Summary,
+    tags: dict[str, str],
 ) -> dict[str, int]:
     """Stream the class raster and perhaps the confidence raster, and count each class's pixels."""
     codes = dict(zip(legend.names, _class_codes(legend.names), strict=True))
@@ -208,7 +210,7 @@ def _write_map(
                 pixels[name] += int(np.count_nonzero(values == code))
             yield window, values
         if not any(pixels.values()):
-            raise no_data(classifier.features.scene)
+            raise extent.no_data(classifier.features.bands)
 
     with ExitStack() as stack:
         sure = confidence and create_raster(confidence, extent.grid, ["confidence"], "uint8", CLASS_NODATA)
@@ -219,7 +221,7 @@ def _write_map(
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix=".landloom-", dir=path.parent))
             tiles = sieve(tiles, extent.grid, least, Path(folder), run)
         classes = {code: RasterClass(name, legend.colours[name]) for name, code in codes.items()}
-        write_classes(path, extent.grid, counted(tiles), classes, tags=raster_tags(legend.title, summary))
+        write_classes(path, extent.grid, counted(tiles), classes, tags=tags)
     return pixels
 
 

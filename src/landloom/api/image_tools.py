@@ -1,5 +1,6 @@
 """Measure and register satellite images."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -22,12 +23,22 @@ from landloom.core.arrays import Array
 from landloom.core.errors import InputError, listed
 from landloom.core.options import Run, split_settings
 from landloom.core.summary import Summary
+from landloom.io.classes import read_classes
+from landloom.io.companions import replacing
 from landloom.io.geotiff import create_raster, geotiff_path, write_raster
 from landloom.io.output import claim_outputs
 from landloom.sources.image.extent import choose_extent
 from landloom.sources.image.features import Features
-from landloom.sources.image.options import IndexOptions, RegisterOptions, SceneOptions, TextureOptions
-from landloom.sources.image.scene import Scene, open_scene
+from landloom.sources.image.opening import open_scene
+from landloom.sources.image.options import (
+    HeightUnit,
+    IndexOptions,
+    RegisterOptions,
+    SceneOptions,
+    Sensor,
+    TextureOptions,
+)
+from landloom.sources.image.scene import Scene
 from landloom.sources.image.terms import (
     INDICES,
     TEXTURE_PERCENTILES,
@@ -55,7 +66,7 @@ def image_indices(
     output: File | None = None,
     *,
     bands: Names | None = None,
-    sensor: Literal["landsat4", "landsat5", "landsat7", "landsat8", "landsat9", "sentinel2"] | None = None,
+    sensor: Sensor | None = None,
     scale: float | None = None,
     offset: float | None = None,
     nodata: float | None = None,
@@ -64,6 +75,7 @@ def image_indices(
     clip: LayerInput | None = None,
     indices: Names | None = None,
     dem: RasterInput | None = None,
+    dem_unit: HeightUnit | None = None,
     crs: str | None = None,
     encoding: str | None = None,
     layer: str | None = None,
@@ -89,7 +101,7 @@ def image_indices(
     options, run = split_settings(IndexOptions, locals())
     path, summary = geotiff_path(output), Summary("indices")
     claim_outputs(run, [path], image, options)
-    vocabulary = Vocabulary(open_scene(image, options, summary, dem=options.dem))
+    vocabulary = Vocabulary(open_scene(image, options, summary))
     if options.indices is not None:
         terms = vocabulary.features(options.indices)
     else:
@@ -110,7 +122,7 @@ def image_texture(
     output: File | None = None,
     *,
     bands: Names | None = None,
-    sensor: Literal["landsat4", "landsat5", "landsat7", "landsat8", "landsat9", "sentinel2"] | None = None,
+    sensor: Sensor | None = None,
     scale: float | None = None,
     offset: float | None = None,
     nodata: float | None = None,
@@ -171,7 +183,7 @@ def register_image(
     output: File | None = None,
     *,
     bands: Names | None = None,
-    sensor: Literal["landsat4", "landsat5", "landsat7", "landsat8", "landsat9", "sentinel2"] | None = None,
+    sensor: Sensor | None = None,
     scale: float | None = None,
     offset: float | None = None,
     nodata: float | None = None,
@@ -219,12 +231,22 @@ def register_image(
     extent = choose_extent(replace(scene, grid=registration.grid), options, summary)
 
     dtype, nodata = _storage(scene)
-    read = partial(_stored, partial(registration.read, options.resampling), dtype, nodata)
+    first = next(iter(scene.bands.values()))
+    names = {code: entry.name for code, entry in read_classes(first.raster).items()}
+    # Between two class codes lies no class.
+    categorical = bool(names) or first.raster.colours[0] == "palette"
+    read = partial(registration.read, "nearest" if categorical else options.resampling)
+    tiles = extent.stream(partial(_stored, read, dtype, nodata), nodata, run, "Resampling")
     tags = {"UNITS": "reflectance"} if scene.reflectance else {}
-    with create_raster(path, extent.grid, list(scene.bands), dtype, nodata, tags=tags) as dataset:
+    tags |= {"CLASS_NAMES": json.dumps(names)} if names else {}
+    with (
+        replacing(path, [path, points]),
+        create_raster(path, extent.grid, list(scene.bands), dtype, nodata, tags=tags) as dataset,
+    ):
         dataset.scales = [band.scale for band in scene.bands.values()]
         dataset.offsets = [band.offset for band in scene.bands.values()]
-        for window, values in extent.stream(read, nodata, run, "Resampling"):
+        dataset.units = [band.raster.units[band.index] for band in scene.bands.values()]
+        for window, values in extent.nonempty(tiles, nodata, list(scene.bands)):
             dataset.write(values, window=window)
     write_table(registration.points, points)
     return WrittenRaster(path, summary, [path, points])
@@ -240,8 +262,9 @@ def _write_features(
     tags: dict[str, str] | None = None,
 ) -> WrittenRaster:
     extent = choose_extent(features.scene, options, summary)
-    tiles = extent.stream(features.stack, np.nan, run, "Measuring")
-    write_raster(path, extent.grid, tiles, names, tags=tags, cloud_optimised=False)
+    tiles = extent.nonempty(extent.stream(features.stack, np.nan, run, "Measuring"), np.nan, features.bands)
+    with replacing(path, [path]):
+        write_raster(path, extent.grid, tiles, names, tags=tags, cloud_optimised=False)
     summary.figures["bands"] = ", ".join(names)
     return WrittenRaster(path, summary, [path])
 
@@ -276,12 +299,14 @@ def _storage(scene: Scene) -> tuple[str, float]:
         for band in scene.bands.values()
     }
     dtype, nodata = kinds.pop()
-    return ("float32", np.nan) if kinds or nodata is None or "int" not in dtype else (dtype, nodata)
+    if kinds or nodata is None or "int" not in dtype:
+        return next(iter(scene.bands.values())).raster.read_dtype.name, np.nan
+    return dtype, nodata
 
 
 def _stored(read: Any, dtype: str, nodata: float, window: Window) -> Array:
     values: Array = read(window)
-    if dtype != "float32":
+    if "int" in dtype:
         limits = np.iinfo(dtype)
         # Cubic convolution overshoots, and must not land on nodata.
         values = np.rint(values).clip(limits.min, limits.max)

@@ -1,12 +1,12 @@
 """Values between the centres of pixels."""
 
 import numpy as np
-from numba import njit
 
+from landloom.compute.jit import njit
 from landloom.core.arrays import Floats, Singles
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def interpolate(
     values: Singles,
     columns: Floats,
@@ -42,7 +42,7 @@ def interpolate(
             result[band, point] = value
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _cubic_weights(t: float) -> tuple[float, float, float, float]:
     s = 1 - t
     return -0.5 * t * s * s, 1 + t * t * (1.5 * t - 2.5), 1 + s * s * (1.5 * s - 2.5), -0.5 * s * t * t

@@ -1,4 +1,4 @@
-"""Stream tiles into a GeoTIFF that appears whole or not at all, and read its classes back."""
+"""Stream tiles into a GeoTIFF that appears whole or not at all."""
 
 import atexit
 import json
@@ -6,7 +6,6 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -19,9 +18,11 @@ from rasterio.windows import Window
 
 from landloom.core.arrays import Array
 from landloom.core.errors import InputError
+from landloom.io.classes import RasterClass as RasterClass
+from landloom.io.classes import read_classes as read_classes
+from landloom.io.datasets import cache_limit
 from landloom.io.grids import Grid
-from landloom.io.output import atomic
-from landloom.io.rasters import Raster
+from landloom.io.output import atomic, side_files
 
 CLASS_NODATA = 255
 _BLOCK = 512
@@ -29,15 +30,7 @@ _BLOCK = 512
 Tiles = Iterable[tuple[Window, Array]]
 
 
-@dataclass(frozen=True)
-class RasterClass:
-    """The name and the colour (``#rrggbb``) of one code of a class raster."""
-
-    name: str
-    colour: str | None
-
-
-def passing_folder() -> Path:
+def temporary_folder() -> Path:
     """Make a temporary folder that lasts as long as the process."""
     folder = tempfile.mkdtemp(prefix="landloom-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
@@ -47,7 +40,7 @@ def passing_folder() -> Path:
 def geotiff_path(output: str | Path | None) -> Path:
     """Check the name of a raster to write, or make a temporary one."""
     if output is None:
-        return passing_folder() / "result.tif"
+        return temporary_folder() / "result.tif"
     if Path(output).suffix.lower() not in (".tif", ".tiff"):
         raise InputError(f"Cannot write {output}: the result is a GeoTIFF, so its name must end in .tif.")
     return Path(output)
@@ -75,18 +68,10 @@ def write_classes(
         code: (*bytes.fromhex((entry.colour or "#808080")[1:7]), 255) for code, entry in classes.items()
     }
     tags = {**(tags or {}), "CLASS_NAMES": json.dumps(names)}
-    with create_raster(path, grid, ["class"], "uint8", CLASS_NODATA, tags=tags) as dataset:
+    with create_raster(path, grid, ["class"], "uint8", CLASS_NODATA, tags=tags, categories=names) as dataset:
         dataset.write_colormap(1, {**colours, CLASS_NODATA: (0, 0, 0, 0)})
         for window, codes in tiles:
             dataset.write(codes, 1, window=window)
-    # GeoTIFF has no place for category names: GDAL, and so QGIS, looks for them in a side file.
-    root = ElementTree.Element("PAMDataset")
-    band = ElementTree.SubElement(root, "PAMRasterBand", band="1")
-    categories = ElementTree.SubElement(band, "CategoryNames")
-    for code in range(max(names, default=0) + 1):
-        ElementTree.SubElement(categories, "Category").text = names.get(code, "")
-    with atomic(_side_file(path)) as draft:
-        ElementTree.ElementTree(root).write(draft, encoding="utf-8")
 
 
 def write_raster(
@@ -117,6 +102,7 @@ def create_raster(
     nodata: float | None,
     *,
     tags: Mapping[str, str] | None = None,
+    categories: Mapping[int, str] | None = None,
     cloud_optimised: bool = True,
 ) -> Iterator[Any]:
     """Yield a rasterio dataset to write windows to; it becomes `path` if the block ends well.
@@ -139,7 +125,11 @@ def create_raster(
         "interleave": "band",
         "photometric": "minisblack",
     }
-    with atomic(path) as draft, tempfile.TemporaryDirectory(prefix=".", dir=draft.parent) as folder:
+    with (
+        cache_limit,
+        atomic(path) as draft,
+        tempfile.TemporaryDirectory(prefix=".", dir=draft.parent) as folder,
+    ):
         plain = Path(folder, "plain.tif") if cloud_optimised else draft
         with rasterio.open(plain, "w", **profile) as dataset:
             dataset.descriptions = tuple(names)
@@ -155,33 +145,22 @@ def create_raster(
             except CPLE_BaseError as error:
                 raise OSError(str(error)) from error
             _require_complete(draft)
-    # The names and statistics of an earlier file would be taken for this one's.
-    _side_file(path).unlink(missing_ok=True)
+        if categories:
+            _add_categories(Path(f"{draft}.aux.xml"), categories)
+        stale = [side for side in side_files(path) if not draft.with_name(side.name).exists()]
+    # An earlier file's names, statistics and overviews would be taken for this one's.
+    for side in stale:
+        side.unlink(missing_ok=True)
 
 
-def read_classes(raster: Raster) -> dict[int, RasterClass]:
-    """Read a class raster's names and colours by code; nothing if it names no classes."""
-    if "CLASS_NAMES" in raster.tags:
-        try:
-            names = {int(k): str(v) for k, v in json.loads(raster.tags["CLASS_NAMES"]).items()}
-        except (ValueError, AttributeError):
-            raise InputError(
-                f'The CLASS_NAMES tag of {raster.name} is not JSON such as {{"1": "water"}}.'
-            ) from None
-    elif isinstance(raster.source, str) and _side_file(Path(raster.source)).is_file():
-        categories = ElementTree.parse(_side_file(Path(raster.source))).iter("Category")
-        names = {code: entry.text for code, entry in enumerate(categories) if entry.text}
-    else:
-        return {}
-    table = raster.dataset.colormap(1) if raster.colours[0] == "palette" else {}
-    return {
-        code: RasterClass(name, "#" + bytes(table[code][:3]).hex() if code in table else None)
-        for code, name in sorted(names.items())
-    }
-
-
-def _side_file(path: Path) -> Path:
-    return Path(f"{path}.aux.xml")
+def _add_categories(side_file: Path, names: Mapping[int, str]) -> None:
+    """GeoTIFF has no place for category names, nor for some CRSs. GDAL keeps both in this side file."""
+    root = ElementTree.parse(side_file).getroot() if side_file.exists() else ElementTree.Element("PAMDataset")
+    band = ElementTree.SubElement(root, "PAMRasterBand", band="1")
+    categories = ElementTree.SubElement(band, "CategoryNames")
+    for code in range(max(names) + 1):
+        ElementTree.SubElement(categories, "Category").text = names.get(code, "")
+    ElementTree.ElementTree(root).write(side_file, encoding="utf-8")
 
 
 def _require_complete(draft: Path) -> None:

@@ -15,7 +15,9 @@ from xml.etree import ElementTree
 
 from landloom.core.errors import InputError, listed
 from landloom.core.options import is_url
-from landloom.io.geotiff import passing_folder
+from landloom.io.datasets import files_of
+from landloom.io.geotiff import temporary_folder
+from landloom.io.output import mark_inputs
 
 _TM = {"1": "blue", "2": "green", "3": "red", "4": "nir", "5": "swir1", "7": "swir2"}
 _OLI = {"1": "coastal", "2": "blue", "3": "green", "4": "red", "5": "nir", "6": "swir1", "7": "swir2"}
@@ -36,6 +38,8 @@ _IRRADIANCE = {
 }
 _MSI_ORDER = ("1", "2", "3", "4", "5", "6", "7", "8", "8A", "9", "10", "11", "12")
 _METADATA = re.compile(r"(.*_MTL)\.(txt|xml|json)|(MTD_MSIL(?:1C|2A))\.xml", re.IGNORECASE)
+_LANDSAT_BAND = re.compile(r"(L[CEOT].+?)_(?:SR_)?B[1-7]", re.IGNORECASE)
+_SENTINEL_BAND = re.compile(r"T\w{5}_\w+_B\w\w(_\d0m)?\.jp2", re.IGNORECASE)
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz")
 MAX_METADATA_BYTES = 64 * 2**20
 MAX_UNPACKED_BYTES = 16 * 2**30
@@ -84,13 +88,14 @@ def read_product(source: Any) -> Product | None:
     try:
         files = _list_files(path)
         found = [named] if named else list(filter(None, map(_METADATA.fullmatch, sorted(files.addresses))))
-        if not found and path.is_file():
+        if not found and (path.is_file() or _is_one_raster(path)):
             return None
         if len(products := {match[1] or match[3] for match in found}) != 1:
             raise InputError(
                 f"{source} must hold one Landsat MTL or Sentinel-2 MTD_MSIL file, and holds "
                 f"{listed(sorted(products)) or 'none'}. Name that file, or the image files themselves."
             )
+        mark_inputs([files.addresses[found[0][0]]])
         product = (_landsat if found[0][1] else _sentinel)(files, found[0][0])
     except InputError:
         raise
@@ -101,6 +106,25 @@ def read_product(source: Any) -> Product | None:
     if not product.bands:
         raise InputError(f"{source} has its metadata but none of its band files. Put them beside it.")
     return product
+
+
+def _is_one_raster(folder: Path) -> bool:
+    """Whether GDAL reads a folder as a raster, as it does an ArcInfo grid or a Zarr store."""
+    return bool(files_of(str(folder)))
+
+
+def product_beside(file: str) -> Product | None:
+    """Read the product that a band's file belongs to, if its metadata lies where it was downloaded."""
+    path = Path(file)
+    if is_url(file) or not path.is_file():
+        return None
+    if scene := _LANDSAT_BAND.fullmatch(path.stem):
+        places = [path.with_name(f"{scene[1]}_MTL.{suffix}") for suffix in ("txt", "xml", "json")]
+    else:
+        # A Sentinel-2 band lies in GRANULE/<granule>/IMG_DATA, or one folder deeper.
+        folders = path.parents[:5] if _SENTINEL_BAND.fullmatch(path.name) else ()
+        places = [folder / f"MTD_MSIL{level}.xml" for folder in folders for level in ("2A", "1C")]
+    return read_product(next(filter(Path.is_file, places), None))
 
 
 def _list_files(path: Path) -> _Files:
@@ -123,7 +147,7 @@ def _list_files(path: Path) -> _Files:
     if name.endswith(_ARCHIVES):
         path = _unpack(path)
     folder = path if path.is_dir() else path.parent
-    # A Landsat MTL speaks of the files beside it; other scenes may lie in folders below.
+    # A Landsat MTL describes the files beside it; other scenes may lie in folders below.
     paths = folder.glob("*" if "_mtl." in name else "**/*")
     addresses = _by_name([file.as_posix() for file in paths if file.is_file()], path)
     return _Files(addresses, lambda name: _head(Path(addresses[name]).open("rb")))
@@ -147,7 +171,7 @@ def _by_name(members: list[str], path: Path) -> dict[str, str]:
 
 def _unpack(path: Path) -> Path:
     """Unpack a compressed tar, which cannot be read by window, for as long as this process lives."""
-    folder, total = passing_folder(), 0
+    folder, total = temporary_folder(), 0
     with tarfile.open(path, "r|*") as archive:
         for member in archive:
             if (total := total + member.size) > MAX_UNPACKED_BYTES:
@@ -207,7 +231,7 @@ def _sentinel(files: _Files, metadata: str) -> Product:
         if (file := files.find(rf"(?!MSK_).*_B{number:0>2}(_\d0m)?\.jp2"))
     ]
     credit = f"Contains modified Copernicus Sentinel data {fields['PRODUCT_START_TIME'][:4]}"
-    for pattern, kind in ((r".*_SCL_\d0m\.jp2", "scl"), (r"MSK_CLASSI_B00\.jp2", "classi")):
+    for pattern, kind in ((r".*_SCL_\d0m\.jp2", "scl"), (r"MSK_CLASSI_B00\.jp2", "msk_classi")):
         if file := files.find(pattern):
             return Product(bands, credit, (files.addresses[file], kind))
     file = files.find(r"MSK_CLOUDS_B00\.gml")

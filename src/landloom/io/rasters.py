@@ -2,37 +2,34 @@
 
 import os
 import threading
-import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from pathlib import Path
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
+from itertools import groupby, product
 from typing import Any
 
 import numpy as np
 import rasterio
 from affine import Affine
 from rasterio.crs import CRS
-from rasterio.enums import ColorInterp, MaskFlags, Resampling
-from rasterio.env import get_gdal_config, set_gdal_config
-from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioIOError
+from rasterio.enums import MaskFlags
+from rasterio.errors import RasterioIOError
 from rasterio.io import DatasetReaderBase, MemoryFile
 from rasterio.windows import Window
 
 from landloom.compute.tiles import TILE_SIZE
-from landloom.core.arrays import Array, Singles
+from landloom.core.arrays import Array
 from landloom.core.errors import InputError
-from landloom.core.options import is_url, name_of
+from landloom.core.options import name_of
+from landloom.io.datasets import MAX_BANDS, address_of, cache_limit, check_dataset, open_dataset, reason
 from landloom.io.grids import Grid
+from landloom.io.output import DRAFT_PREFIX, mark_inputs
 
-MAX_PIXELS = 20_000_000_000
-MAX_BANDS = 512
-MAX_BLOCK_BYTES = 2**30
-# GDAL's own default is a share of the machine's memory, which a streamed scene would fill.
-_CACHE_BYTES = 160 * 2**20
-# Enough for two rows of a Sentinel-2 product's blocks, which are slow to decode.
-_JPEG2000_CACHE_BYTES = 352 * 2**20
-_WARNINGS_LOCK = threading.Lock()  # catch_warnings is not safe across threads
+# What tools write for no data, and often fail to declare.
+USUAL_FILLS = (-9999, -32767, -32768, -99999, -(2**31), -(2**31) + 1)
+# The fill of floating-point rasters is near 1e37 or beyond, and is often declared in too few digits.
+_LARGEST_VALUE = 1e30
+_CHIP, _CHIPS_A_SIDE = 32, 5
 
 
 class _Handles:
@@ -56,8 +53,8 @@ class Raster:
     source
         What GDAL opens, or the pixels themselves as (bands, rows, columns).
     name
-        What to call it in a message. A URL's query, which may hold a key, is left out.
-    descriptions, colours, nodata, scales, offsets
+        What to call it in a message, with no password.
+    descriptions, colours, nodata, scales, offsets, units
         For each band: its name or "", its role (``red``, ``gray``, ``alpha``...), and so on.
     masked
         Whether a mask or an alpha band marks the valid pixels.
@@ -65,7 +62,7 @@ class Raster:
         Whether the file is stored in strips or blocks that span several tiles.
     """
 
-    source: str | Array
+    source: str | Array = field(repr=False)
     name: str
     grid: Grid
     dtype: str
@@ -74,6 +71,7 @@ class Raster:
     nodata: tuple[float | None, ...]
     scales: tuple[float, ...]
     offsets: tuple[float, ...]
+    units: tuple[str, ...]
     tags: dict[str, str] = field(default_factory=dict)
     masked: bool = False
     wide_blocks: bool = False
@@ -91,7 +89,7 @@ class Raster:
     ) -> "Raster":
         """Wrap an array of (bands, rows, columns) or (rows, columns), plain or masked."""
         if np.ma.isMaskedArray(values):
-            values = np.ma.filled(values.astype(np.float32), np.nan)
+            values = np.ma.filled(values.astype(np.result_type(values, np.float32)), np.nan)
         values = values[None] if values.ndim == 2 else values
         count, height, width = values.shape
         name = "the raster in memory"
@@ -110,6 +108,7 @@ class Raster:
             nodata=(nodata,) * count,
             scales=(1.0,) * count,
             offsets=(0.0,) * count,
+            units=("",) * count,
         )
 
     @property
@@ -118,21 +117,34 @@ class Raster:
         return len(self.descriptions)
 
     @property
+    def read_dtype(self) -> np.dtype[Any]:
+        """What `read` gives: single precision, unless the one band may hold long class codes."""
+        one_band = self.count - self.colours.count("alpha") == 1
+        return np.result_type(self.dtype if one_band else np.float32, np.float32)
+
+    @property
     def dataset(self) -> Any:
         """This thread's rasterio dataset, kept open so that tiles share decoded blocks."""
         if not hasattr(self._handles.own, "dataset"):
-            self._handles.own.dataset = _open(str(self.source), self.name)
+            self._handles.own.dataset = open_dataset(str(self.source), self.name)
         return self._handles.own.dataset
 
     @contextmanager
-    def _reader(self) -> Iterator[Any]:
-        """Yield a dataset. Threads take turns at wide blocks, or each would decode them again."""
-        if not self.wide_blocks:
-            yield self.dataset
-            return
-        with self._handles.lock:
-            self._handles.shared = self._handles.shared or _open(str(self.source), self.name)
-            yield self._handles.shared
+    def reading(self) -> Iterator[Any]:
+        """Yield a dataset to read pixels from, and turn a failed read into a message."""
+        handles, address = self._handles, str(self.source)
+        try:
+            # Threads take turns at wide blocks, or each would decode them again. Inside an Env,
+            # GDAL's warnings, which may quote a URL, are logged rather than printed.
+            with handles.lock if self.wide_blocks else nullcontext(), cache_limit, rasterio.Env():
+                if self.wide_blocks and handles.shared is None:
+                    handles.shared = open_dataset(address, self.name)
+                yield handles.shared or self.dataset
+        except RasterioIOError as error:
+            raise InputError(
+                f"Part of {self.name} cannot be read ({reason(error, address, self.name)}): the file is cut "
+                "short or damaged, or its server stopped answering. Copy or download it again."
+            ) from None
 
     def read(
         self,
@@ -140,7 +152,7 @@ class Raster:
         bands: Sequence[int] | None = None,
         *,
         step: int = 1,
-    ) -> Singles:
+    ) -> Array:
         """Read stored values as (bands, rows, columns), NaN at nodata and beyond the edges.
 
         Parameters
@@ -160,7 +172,7 @@ class Raster:
         columns = max(left, 0), min(left + width, self.grid.width)
         shape = (len(bands), -(-height // step), -(-width // step))
         whole = rows == (top, top + height) and columns == (left, left + width)
-        result = np.empty(shape, np.float32) if whole else np.full(shape, np.nan, np.float32)
+        result = np.empty(shape, self.read_dtype) if whole else np.full(shape, np.nan, self.read_dtype)
         inside = result[
             :,
             -((top - rows[0]) // step) : max(-((top - rows[1]) // step), 0),
@@ -170,46 +182,68 @@ class Raster:
             self._fill(inside, Window.from_slices(rows, columns), bands)
         return result
 
-    def _fill(self, result: Singles, window: Window, bands: list[int]) -> None:
-        if isinstance(self.source, str):
-            how = {"window": window, "out_shape": result.shape, "resampling": Resampling.nearest}
-            indexes = [band + 1 for band in bands]
-            try:
-                with self._reader() as dataset:
-                    stored = dataset.read(indexes, **how)
-                    mask = dataset.read_masks(indexes, **how) if self.masked else None
-            except RasterioIOError as error:
-                raise InputError(
-                    f"Part of {self.name} cannot be read: the file is cut short or damaged, or "
-                    "its server stopped answering. Copy or download it again."
-                ) from error
-        else:
-            stored, mask = self.source[:, *window.toslices()][bands], None
-            for axis in (1, 2):
-                if (size := result.shape[axis]) != stored.shape[axis]:
-                    picks = (np.arange(size) + 0.5) * stored.shape[axis] / size
-                    stored = stored.take(picks.astype(int), axis)
-        with np.errstate(over="ignore"):
-            result[...] = stored
+    def sample(self, band: int) -> Array:
+        """Read a few thousand of a band's stored values from all over it, NaN at nodata."""
+        return np.concatenate([self.read(chip, [band]).ravel() for chip in chips(self.grid)])
+
+    def _fill(self, result: Array, window: Window, bands: list[int]) -> None:
+        read = self._read_file if isinstance(self.source, str) else self._read_memory
+        stored, mask = read(window, bands, result.shape[1:])
         for plane, values, band in zip(result, stored, bands, strict=True):
-            if (nodata := self.nodata[band]) is not None and np.isfinite(nodata):
+            with np.errstate(over="ignore"):
+                plane[...] = values
+            if values.dtype.kind == "f":
+                np.copyto(plane, np.nan, where=np.abs(plane) > _LARGEST_VALUE)
+            if (nodata := self.nodata[band]) is not None and abs(nodata) <= _LARGEST_VALUE:
                 # An integer keeps the comparison in the band's own, narrower type.
                 whole = values.dtype.kind in "iu" and nodata == int(nodata)
                 np.copyto(plane, np.nan, where=values == (int(nodata) if whole else nodata))
-        if stored.dtype.kind == "f":
-            np.copyto(result, np.nan, where=np.isinf(result))
+            if values.dtype.kind in "if" and (suspect := plane <= max(USUAL_FILLS)).any():
+                plane[suspect & np.isin(plane, USUAL_FILLS)] = np.nan
+            if values.dtype.name.endswith("int64") and (np.abs(plane) >= 2**53).any():
+                raise InputError(f"{self.name} holds numbers past the limit of 2^53. Recode them.")
         if mask is not None:
             np.copyto(result, np.nan, where=mask == 0)
 
+    def _read_file(self, window: Window, bands: list[int], shape: tuple[int, ...]) -> tuple[Any, Any]:
+        how, indexes = {"window": window, "out_shape": shape}, [band + 1 for band in bands]
+        with self.reading() as dataset:
+            # The bands of a VRT may differ in type, and rasterio reads one type at a time.
+            dtypes = dataset.dtypes
+            groups = groupby(indexes, lambda index: dtypes[index - 1])
+            stored = [plane for _, group in groups for plane in dataset.read(list(group), **how)]
+            if not self.masked:
+                return stored, None
+            if "alpha" in self.colours:  # GDAL's own mask ignores alpha except as band 2 of 2 or 4 of 4
+                return stored, dataset.read(self.colours.index("alpha") + 1, **how)
+            return stored, dataset.read_masks(indexes, **how)
+
+    def _read_memory(self, window: Window, bands: list[int], shape: tuple[int, ...]) -> tuple[Any, None]:
+        stored = np.asarray(self.source)[:, *window.toslices()][bands]
+        for axis, size in enumerate(shape, 1):
+            if size != stored.shape[axis]:
+                picks = (np.arange(size) + 0.5) * stored.shape[axis] / size
+                stored = stored.take(picks.astype(int), axis)
+        return stored, None
+
+
+def chips(grid: Grid) -> list[Window]:
+    """List small windows spread over a grid, its corners among them, for a quick look at its values."""
+    height, width = (min(_CHIP, side) for side in grid.shape)
+    tops = np.unique(np.linspace(0, grid.height - height, _CHIPS_A_SIDE, dtype=int)).tolist()
+    lefts = np.unique(np.linspace(0, grid.width - width, _CHIPS_A_SIDE, dtype=int)).tolist()
+    return [Window(left, top, width, height) for top, left in product(tops, lefts)]
+
 
 def open_raster(source: Any, crs: Any = None, *, located: bool = True) -> Raster:
-    """Open a raster and check its CRS and size, without reading its pixels.
+    """Open a raster and check its CRS and size.
 
     Parameters
     ----------
     source
-        A path; an ``https``, ``s3``, ``gs`` or ``az`` URL, which is read by window; an open
-        rasterio dataset or MemoryFile; a DataArray with rioxarray's accessor; or a `Raster`.
+        A path, perhaps of a zip or gzip file; an ``https``, ``s3``, ``gs`` or ``az`` URL, which is
+        read by window; an open rasterio dataset or MemoryFile; a DataArray with rioxarray's
+        accessor; or a `Raster`.
     crs
         The CRS of a raster that has none.
     located
@@ -218,102 +252,119 @@ def open_raster(source: Any, crs: Any = None, *, located: bool = True) -> Raster
     if isinstance(source, Raster):
         return source
     if hasattr(source, "rio"):
-        names = np.atleast_1d(source.attrs.get("long_name", [])).tolist()
-        where = source.rio.transform(), source.rio.crs or crs
-        return Raster.from_array(source.values, *where, names=names or None, nodata=source.rio.nodata)
+        return _from_data_array(source, crs)
+    if isinstance(source, DatasetReaderBase) and (source.mode != "r" or source.name.startswith("WarpedVRT(")):
+        return _copy_of(source, crs, located)
     if isinstance(source, DatasetReaderBase | MemoryFile):
-        if isinstance(source, DatasetReaderBase) and not _can_reopen(source):
-            where = source.transform, source.crs or crs
-            names = [text or "" for text in source.descriptions]
-            return Raster.from_array(source.read(masked=True), *where, names=names)
         source = source.name
     if not isinstance(source, str | os.PathLike):
         raise InputError(
             f"A {type(source).__name__} does not say where its pixels are. Give a path, an open "
             "rasterio dataset, or Raster.from_array(values, transform, crs)."
         )
-    path = os.fspath(source)
-    name = name_of(path)
-    with _open(path, name) as dataset:
-        _check(dataset, name, located)
-        if located or dataset.crs or crs:
-            crs = _choose_crs(dataset.crs, crs, name)
-        flags = dataset.mask_flag_enums[0]
-        # GDAL marks the fourth band of any 8-bit TIFF as alpha, though it is often near infrared.
-        named_alpha = MaskFlags.alpha in flags and dataset.descriptions[-1] not in (None, "alpha")
-        colours = [colour.name for colour in dataset.colorinterp]
-        if named_alpha:
-            colours[-1] = ColorInterp.undefined.name
-        return Raster(
-            source=str(Path(path).absolute()) if not is_url(path) and Path(path).exists() else path,
-            name=name,
-            grid=Grid(crs or CRS(), dataset.transform, dataset.width, dataset.height),
-            dtype=dataset.dtypes[0],
-            descriptions=tuple(text or "" for text in dataset.descriptions),
-            colours=tuple(colours),
-            nodata=dataset.nodatavals,
-            scales=dataset.scales,
-            offsets=dataset.offsets,
-            tags=dataset.tags(),
-            masked=MaskFlags.per_dataset in flags and not named_alpha,
-            wide_blocks=dataset.block_shapes[0][1] > TILE_SIZE,
-        )
+    name, address = name_of(source), address_of(os.fspath(source))
+    with open_dataset(address, name) as dataset:
+        mark_inputs(file for file in dataset.files if DRAFT_PREFIX not in file)
+        return _settle_alpha(_describe(dataset, address, name, crs, located))
 
 
-def _can_reopen(dataset: Any) -> bool:
-    return dataset.mode == "r" and not dataset.name.startswith("WarpedVRT(")
-
-
-def _open(path: str, name: str) -> Any:
-    # A colon may also name a part of a file, as in NETCDF:scene.nc:red.
-    if not is_url(path) and ":" not in path and not Path(path).exists():
-        raise InputError(f"{name} does not exist. Check the path.")
-    # Without this, GDAL lists the whole bucket in search of side files.
-    options = {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR"} if "://" in path else {}
-    try:
-        with _WARNINGS_LOCK, rasterio.Env(**options), warnings.catch_warnings():
-            warnings.simplefilter("ignore", NotGeoreferencedWarning)
-            dataset = rasterio.open(path)
-    except RasterioIOError as error:
-        reason = str(error).replace(path, name).rstrip(".")
-        raise InputError(
-            f"{name} cannot be read as a raster ({reason}). Give a GeoTIFF or another format that GDAL reads."
-        ) from None
-    if "GDAL_CACHEMAX" not in os.environ and get_gdal_config("GDAL_CACHEMAX") != _JPEG2000_CACHE_BYTES:
-        set_gdal_config("GDAL_CACHEMAX", _JPEG2000_CACHE_BYTES if "JP2" in dataset.driver else _CACHE_BYTES)
-    return dataset
-
-
-def _check(dataset: Any, name: str, located: bool) -> None:
-    if not dataset.count:
-        parts = ", ".join(dataset.subdatasets[:8]) or "none"
-        raise InputError(f"{name} has no bands of its own. Give one of its parts: {parts}.")
-    if dataset.width * dataset.height > MAX_PIXELS or dataset.count > MAX_BANDS:
-        raise InputError(
-            f"{name} has {dataset.width:,} x {dataset.height:,} pixels and {dataset.count} bands. "
-            f"The limit is {MAX_PIXELS:,} pixels and {MAX_BANDS} bands: cut it into parts."
-        )
-    if dataset.dtypes[0].startswith("complex"):
-        raise InputError(f"{name} holds complex numbers. Convert them to amplitudes first.")
-    rows, columns = dataset.block_shapes[0]
-    if rows * columns * dataset.count * np.dtype(dataset.dtypes[0]).itemsize > MAX_BLOCK_BYTES:
-        raise InputError(
-            f"{name} is stored in blocks of {columns:,} x {rows:,} pixels, past the limit of "
-            "1 GiB a block. Rewrite it in tiles: gdal_translate -of COG."
-        )
+def _describe(dataset: Any, address: str, name: str, crs: Any, located: bool) -> Raster:
+    check_dataset(dataset, name)
     if located and (dataset.transform.is_identity or dataset.transform.is_degenerate):
+        if dataset.gcps[0] or dataset.rpcs:
+            raise InputError(f"{name} is placed only by control points. Put it on a grid with gdalwarp.")
         raise InputError(
             f"{name} does not say where its pixels are: it has no CRS and transform, and --crs "
             "alone cannot place it. Restore its world file, or use `landloom image register`."
         )
+    crs = _choose_crs(dataset.crs, crs, name) if located or crs else dataset.crs
+    # Files made from NetCDF or HDF often keep their fill and scale only as tags.
+    tags = dataset.tags()
+    band_tags = [tags | dataset.tags(index) for index in dataset.indexes]
+
+    def declared(values: Sequence[Any], unset: float | None, key: str) -> tuple[Any, ...]:
+        pairs = zip(values, band_tags, strict=True)
+        return tuple(_number(own.get(key), unset) if value == unset else value for value, own in pairs)
+
+    unmasked = ([MaskFlags.all_valid], [MaskFlags.nodata])
+    return Raster(
+        source=address,
+        name=name,
+        grid=Grid(crs if _is_on_earth(crs) else CRS(), dataset.transform, dataset.width, dataset.height),
+        dtype=np.result_type(*set(dataset.dtypes)).name,
+        descriptions=tuple(text or "" for text in dataset.descriptions),
+        colours=tuple(colour.name for colour in dataset.colorinterp),
+        nodata=declared(dataset.nodatavals, None, "_FillValue"),
+        scales=declared(dataset.scales, 1.0, "scale_factor"),
+        offsets=declared(dataset.offsets, 0.0, "add_offset"),
+        units=tuple(unit or own.get("units", "") for unit, own in zip(dataset.units, band_tags, strict=True)),
+        tags=tags,
+        masked=any(
+            flags not in unmasked and MaskFlags.alpha not in flags for flags in dataset.mask_flag_enums
+        ),
+        wide_blocks=dataset.block_shapes[0][1] > TILE_SIZE,
+    )
+
+
+def _number(text: Any, otherwise: Any) -> Any:
+    try:
+        return float(text)
+    except (TypeError, ValueError):
+        return otherwise
+
+
+def _settle_alpha(raster: Raster) -> Raster:
+    """Tell transparency from near infrared: GDAL flags the fourth band of any 8-bit TIFF as alpha."""
+    if "alpha" not in raster.colours:
+        return raster
+    band = raster.colours.index("alpha")
+    plain = replace(raster, colours=tuple(c.replace("alpha", "undefined") for c in raster.colours))
+    text = raster.descriptions[band].lower()
+    if not any(word in text for word in ("alpha", "mask", "transp")):
+        if text and not text.startswith(("band", "layer")):
+            return plain
+        # Where an image is not transparent it is opaque, but for a soft edge.
+        values = replace(plain, nodata=(None,) * raster.count).sample(band)
+        if np.isin(values[values > 0], (1, 255, 65535)).sum() < (values > 0).sum() / 2:
+            return plain
+    return replace(raster, masked=True)
+
+
+def _copy_of(dataset: Any, crs: Any, located: bool) -> Raster:
+    """Read into memory a dataset that cannot be opened again by its name."""
+    raster = _describe(dataset, "", "the raster in memory", crs, located)
+    with cache_limit:
+        values = dataset.read()
+        colours = tuple(colour.replace("palette", "undefined") for colour in raster.colours)
+        raster = _settle_alpha(replace(raster, source=values, colours=colours))
+        if raster.masked:
+            valid = values[colours.index("alpha")] if "alpha" in raster.colours else dataset.read_masks()
+            values = np.where(valid > 0, values, raster.read_dtype.type(np.nan))
+    return replace(raster, source=values)
+
+
+def _from_data_array(array: Any, crs: Any) -> Raster:
+    names = np.atleast_1d(array.attrs.get("long_name", [])).tolist()
+    where = array.rio.transform(), array.rio.crs or crs
+    raster = Raster.from_array(array.values, *where, names=names or None, nodata=array.rio.nodata)
+    scale, offset = _number(array.attrs.get("scale_factor"), 1.0), _number(array.attrs.get("add_offset"), 0.0)
+    return replace(
+        raster,
+        scales=(scale,) * raster.count,
+        offsets=(offset,) * raster.count,
+        units=(str(array.attrs.get("units", "")),) * raster.count,
+        tags={key: value for key, value in array.attrs.items() if isinstance(value, str)},
+    )
+
+
+def _is_on_earth(crs: CRS | None) -> bool:
+    """A local system, or one of GeoPackage's "undefined" ones, says nothing about where a raster is."""
+    return crs is not None and (crs.is_geographic or crs.is_projected) and '"Undefined' not in crs.wkt[:30]
 
 
 def _choose_crs(own: CRS | None, given: Any, name: str) -> CRS:
-    if own and (own.is_geographic or own.is_projected):
+    if _is_on_earth(own):
         return own
-    if given is None:
-        raise InputError(f"{name} has no CRS. Set one with --crs, such as --crs EPSG:32633.")
-    try:
-        return CRS.from_user_input(given)
-    except (CRSError, ValueError):
-        raise InputError(f"--crs {given} is not a CRS. Give a code such as EPSG:32633.") from None
+    from landloom.core.crs import require_crs  # pyproj is slow to load, and most rasters have a CRS
+
+    return CRS.from_user_input(require_crs(None, given, name))

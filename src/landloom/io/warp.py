@@ -7,12 +7,12 @@ from typing import Literal
 import numpy as np
 from rasterio.windows import Window
 
-from landloom.core.arrays import Floats, Singles
+from landloom.core.arrays import Array, Floats
 from landloom.io.grids import Coordinates, Grid
 from landloom.io.rasters import Raster
 
 Resampling = Literal["nearest", "bilinear", "cubic"]
-Reader = Callable[[Window], Singles]
+Reader = Callable[[Window], Array]
 
 # Between CRSs, every 16th pixel is projected and the rest are interpolated.
 _LATTICE = 16
@@ -26,7 +26,7 @@ def read_onto(
     window: Window | None = None,
     bands: Sequence[int] | None = None,
     resampling: Resampling = "nearest",
-) -> Singles:
+) -> Array:
     """Read `raster` at the pixel centres of a window of `grid`, as `Raster.read` gives values."""
     window, source = window or grid.window, raster.grid
     if source.crs == grid.crs:
@@ -69,11 +69,11 @@ def sample(
     columns: Floats,
     rows: Floats,
     resampling: Resampling,
-) -> Singles:
+) -> Array:
     """Sample a raster of `shape` at a 2-D array of pixel coordinates, reading only what they span."""
     inside = (columns >= 0) & (columns < shape[1]) & (rows >= 0) & (rows < shape[0])
     if not inside.any():
-        return np.full((len(read(Window(-1, -1, 1, 1))), *rows.shape), np.nan, np.float32)
+        return np.tile(read(Window(-1, -1, 1, 1)), (1, *rows.shape))
     x, y = columns[inside], rows[inside]
     left, top = int(x.min()) - _MARGIN, int(y.min()) - _MARGIN
     window = Window(left, top, int(x.max()) + _MARGIN - left, int(y.max()) + _MARGIN - top)
@@ -88,10 +88,10 @@ def sample(
     else:
         from landloom.compute.interpolate import interpolate
 
-        found = np.empty((len(values), len(x)), np.float32)
+        found = np.empty((len(values), len(x)), values.dtype)
         interpolate(values, x - left, y - top, resampling == "cubic", found)
     if inside.all():
         return np.asarray(found).reshape(-1, *rows.shape)
-    result = np.full((len(values), *rows.shape), np.nan, np.float32)
+    result = np.full((len(values), *rows.shape), np.nan, values.dtype)
     result[:, inside] = found
     return result

@@ -1,15 +1,16 @@
 """Statistics of a raster by region, each pixel weighted by the exact share of it that is covered."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 import shapely
-from numba import njit
 from rasterio.windows import Window
 
+from landloom.compute.jit import njit
 from landloom.compute.tiles import TILE_SIZE, plan_tiles
 from landloom.compute.workers import run_tasks
 from landloom.core.arrays import Array, Floats, Indices, Singles
@@ -80,6 +81,18 @@ def zonal_statistics(
     return Zonal(mean, std, pixels, covered)
 
 
+def class_areas(regions: "GeoSeries", raster: Raster, run: Run) -> pd.DataFrame:
+    """List each `region` (a position) and `code` that meet, with their common area in `pixels`.
+
+    `share` is that area as a share of the whole region. There may be any number of codes.
+    """
+    shapes = raster.grid.shapes_in_pixels(regions)
+    items = [(window, shapes[members], members) for window, members in shapes_by_tile(shapes, raster.grid)]
+    parts = run_tasks(partial(_codes_in_tile, raster), items, run, label="Summing by region")
+    table = _summed(np.hstack([np.empty((3, 0)), *parts])).astype({"region": np.intp})
+    return table.assign(share=(table.pixels / shapely.area(shapes)[table.region]).clip(upper=1))
+
+
 def class_shares(regions: "GeoSeries", raster: Raster, codes: Sequence[int], run: Run) -> Zonal:
     """Give, as `mean`, the share of each code among each region's valid pixels."""
     read = partial(_read_indicators, raster, np.asarray(codes))
@@ -126,7 +139,7 @@ def coverage(shapes: Array, window: Window) -> tuple[Indices, Indices, Floats]:
 
 def _read_indicators(raster: Raster, codes: Array, window: Window) -> Singles:
     values = raster.read(window, [0])
-    return np.where(np.isnan(values), values, values == codes[:, None, None])
+    return np.where(np.isnan(values), np.float32(np.nan), values == codes[:, None, None])
 
 
 def _sum_tile(read: Reader, task: tuple[Window, Array]) -> Floats:
@@ -134,17 +147,37 @@ def _sum_tile(read: Reader, task: tuple[Window, Array]) -> Floats:
     planes = np.ascontiguousarray(read(window), np.float32)
     planes = planes.reshape(-1, int(window.height * window.width))
     sums = np.zeros((3, len(shapes), len(planes)))
-    # Many large shapes on top of one another go in batches, to bound the memory of their pixels.
-    room = np.minimum(shapely.area(shapely.envelope(shapes)), planes.shape[1])
-    batches = np.cumsum(room) // (8 * planes.shape[1])
-    for batch in np.unique(batches):
-        members = np.flatnonzero(batches == batch)
-        shape, pixel, share = coverage(shapes[members], window)
-        _accumulate(planes, members[shape], pixel, share, sums)
+    for shape, pixel, share in _coverage_in_batches(shapes, window):
+        _accumulate(planes, shape, pixel, share, sums)
     return sums
 
 
-@njit(cache=True, nogil=True)
+def _codes_in_tile(raster: Raster, task: tuple[Window, Array, Indices]) -> Floats:
+    window, shapes, members = task
+    codes = raster.read(window, [0]).ravel()
+    parts = (
+        _summed(np.stack([members[shape], codes[pixel], share]))
+        for shape, pixel, share in _coverage_in_batches(shapes, window)
+    )
+    return np.hstack([part.to_numpy().T for part in parts])
+
+
+def _summed(entries: Floats) -> pd.DataFrame:
+    table = pd.DataFrame(entries.T, columns=["region", "code", "pixels"])
+    return table.groupby(["region", "code"], as_index=False).sum()  # which leaves out NaN, the nodata
+
+
+def _coverage_in_batches(shapes: Array, window: Window) -> Iterator[tuple[Indices, Indices, Floats]]:
+    """Many large shapes on top of one another go in batches, to bound the memory of their pixels."""
+    size = window.width * window.height
+    batches = np.cumsum(np.minimum(shapely.area(shapely.envelope(shapes)), size)) // (8 * size)
+    for batch in np.unique(batches):
+        members = np.flatnonzero(batches == batch)
+        shape, pixel, share = coverage(shapes[members], window)
+        yield members[shape], pixel, share
+
+
+@njit(nogil=True)
 def _accumulate(
     planes: Singles,
     shape: Indices,
@@ -161,7 +194,7 @@ def _accumulate(
                 sums[2, shape[i], layer] += share[i] * value * value
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _cover(
     points: Floats,
     edges: Indices,
@@ -200,7 +233,7 @@ def _cover(
     return count
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _mark(cells: Floats, xa: float, xb: float, height: float, west: int, east: int) -> None:
     """Add a piece of an edge that runs from `xa` to `xb` within one row."""
     if xb <= west:

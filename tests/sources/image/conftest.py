@@ -11,8 +11,8 @@ from affine import Affine
 
 from landloom.core.summary import Summary
 from landloom.io.rasters import Raster
-from landloom.sources.image.options import SceneOptions
-from landloom.sources.image.scene import open_scene
+from landloom.sources.image.opening import open_scene
+from landloom.sources.image.options import TerrainOptions
 
 TRANSFORM = Affine(30, 0, 500_000, 0, -30, 4_000_000)
 BANDS = ("blue", "green", "red", "nir", "swir1")
@@ -65,8 +65,8 @@ def raster(values, names=None, **options):
     return Raster.from_array(np.asarray(values), TRANSFORM, 32633, names=names, **options)
 
 
-def scene(source, dem=None, **options):
-    return open_scene(source, SceneOptions(**options), Summary(), dem=dem)
+def scene(source, **options):
+    return open_scene(source, TerrainOptions(**options), Summary())
 
 
 def read(result):

@@ -165,12 +165,31 @@ def test_faults_stop_with_a_message_and_no_output(planted, tools, tmp_path):
         (planted.image, {"examples": examples, "column": "kind"}, "no column 'kind'"),
         (planted.image, {"examples": examples[:4]}, "needs two classes"),
         (planted.image, {"examples": examples, "rules": "five"}, "only one of"),
-        (planted.image, {"method": "forest"}, "needs --examples"),
+        (planted.image, {"method": "forest"}, "needs `examples`"),
         (planted.image, {"mmu": 1e6}, "past the limit"),
-        (tools.raster(planted.values), {}, "no band nir, which ndvi needs.*--bands"),
+        (tools.raster(planted.values), {}, "no band nir, which ndvi needs.*`bands`"),
         (empty, {}, "no pixel with data"),
     ]
     for image, settings, message in faults:
         with pytest.raises(InputError, match=message):
             classify_image(image, tmp_path / "out.tif", **settings)
     assert not list(tmp_path.iterdir())
+
+
+def test_an_earlier_run_s_files_go_with_its_raster_unless_edited_or_read(planted, tmp_path):
+    def left_by(**options):
+        classify_image(planted.image, tmp_path / "a.tif", overwrite=True, **options)
+        return {file.name for file in tmp_path.iterdir()} - {"a.tif", "a.tif.aux.xml"}
+
+    tree, rules = {"examples": planted.examples, "method": "tree"}, tmp_path / "a.rules"
+    assert left_by(**tree, confidence=True) == {"a.rules", "a-tree.png", "a-confidence.tif"}
+    assert left_by(rules=rules) == {"a.rules"}
+    left_by(**tree)
+    rules.write_text(rules.read_text() + "# mine")
+    assert left_by() == {"a.rules"}
+
+
+def test_long_codes_of_a_class_raster_stay_apart(planted, tools):
+    examples = tools.raster((planted.truth + 2_000_000_001).astype("int32"))
+    result = classify_image(planted.image, examples=examples, method="maxlik")
+    assert result.legend.names == ["2000000001", "2000000002", "2000000003"]

@@ -3,9 +3,10 @@ import tarfile
 
 import numpy as np
 import pytest
+import rasterio
 from affine import Affine
 
-from landloom import InputError
+from landloom import InputError, classify_image
 from landloom.api.image_tools import image_indices
 
 STEM = "LC08_L2SP_001002_20200101_20200102_02_T1"
@@ -139,3 +140,84 @@ def test_threads_share_a_striped_file(tmp_path, tools):
     values = np.random.default_rng(0).integers(1, 255, (20, 2100), "uint8")
     path = tools.write(tmp_path / "strips.tif", values, compress="deflate")
     assert np.array_equal(tools.read(image_indices(path, indices="band1", workers=4)), values)
+
+
+def test_band_files_beside_their_metadata_read_as_the_product_does(landsat, tools):
+    scene = tools.scene(sorted(landsat.glob("*_B?.TIF")))
+    np.testing.assert_array_equal(everything(scene), everything(tools.scene(landsat)))
+    assert (list(scene.bands), scene.reflectance) == (["red", "nir"], True)
+
+
+@pytest.mark.parametrize("form", ["Band {}", "b{}", "stack_band_{}"])
+def test_positions_are_not_a_sensor_s_band_numbers(tools, form):
+    image = tools.raster(np.ones((6, 1, 1)), [form.format(n) for n in range(1, 7)])
+    with pytest.raises(InputError, match=r"by position.*--bands"):
+        tools.scene(image, sensor="landsat8")
+    whole = tools.raster(np.ones((7, 1, 1)), [f"B{n}" for n in range(1, 8)])
+    assert list(tools.scene(whole, sensor="landsat8").bands)[3:5] == ["red", "nir"]
+
+
+def test_colours_and_wavelengths_name_bands_and_numbers_still_do(tmp_path, tools):
+    path = tools.write(tmp_path / "a.tif", np.arange(10, 50, 10, "uint8").reshape(4, 1, 1))
+    assert list(tools.scene(path).bands) == ["red", "green", "blue", "band4"]
+    with rasterio.open(path, "r+") as dataset:
+        for band, nanometres in enumerate((482, 561, 655, 865), 1):
+            dataset.update_tags(band, wavelength=nanometres)
+    assert tools.read(image_indices(path, indices="ndvi, band1")).tolist() == pytest.approx([1 / 7, 10])
+
+
+@pytest.mark.parametrize(
+    ("name", "clear", "hidden"),
+    [
+        ("HLS.S30.T33UVT.Fmask", [0, 32], [2, 8]),
+        ("fmask", [64, 96], [66, 72]),
+        ("fmask", [1, 3], [2, 255]),
+        ("LC08_pixel_qa", [322, 324], [480, 328]),
+        ("scene_udm2", [1, 1], [0, 0]),
+        ("clouds", [0, 255], [1, 9]),
+    ],
+)
+def test_each_kind_of_mask_is_decoded(tmp_path, tools, name, clear, hidden):
+    mask = tools.write(tmp_path / f"{name}.tif", np.array([clear + hidden], "uint16"), nodata=255)
+    values = everything(tools.scene(tools.raster(np.ones((1, 4))), mask=mask))
+    assert np.isnan(values).ravel().tolist() == [False, False, True, True]
+
+
+def test_a_result_with_no_pixel_is_refused_with_its_cause(planted, tmp_path, tools):
+    mask = tools.write(tmp_path / "quality.tif", np.full((70, 90), 21824, "uint16"))
+    jobs = [(image_indices, {}), (classify_image, {}), (classify_image, {"examples": planted.examples})]
+    for job, options in jobs:
+        with pytest.raises(InputError, match=r"quality\.tif marks them all as cloud"):
+            job(planted.image, tmp_path / "out.tif", mask=mask, **options)
+    with pytest.raises(InputError, match="only nodata in nir"):
+        image_indices(tools.raster([[[1]], [[np.nan]]], ["red", "nir"]), tmp_path / "out.tif")
+    assert not (tmp_path / "out.tif").exists()
+
+
+@pytest.mark.parametrize(
+    ("crs", "unit", "option", "metres"),
+    [
+        ("EPSG:32633+6360", "", None, 304.8006),
+        (32633, "ft", None, 304.8),
+        (32633, "cm", None, 10),
+        (32633, "", "ft", 304.8),
+        (32633, "", None, 1000),
+    ],
+)
+def test_heights_are_in_metres_whatever_the_dem_s_unit(tmp_path, tools, crs, unit, option, metres):
+    dem = tools.write(tmp_path / "dem.tif", np.full((2, 2), 1000, "int32"), crs=crs)
+    with rasterio.open(dem, "r+") as dataset:
+        dataset.units = [unit or dataset.units[0] or ""]
+    result = image_indices(tools.raster(np.ones((2, 2))), indices="elevation", dem=dem, dem_unit=option)
+    np.testing.assert_allclose(tools.read(result), metres, rtol=3e-7)
+
+
+def test_gaps_white_collars_and_one_band_s_undeclared_fill_are_not_ground(tmp_path, tools):
+    def gaps(source):
+        return np.isnan(everything(tools.scene(source))).any(axis=0).ravel().tolist()
+
+    assert gaps(tools.raster([[[5, 0, 0, 5]], [[5, 0, 7, 5]], [[5, 0, 7, 5]]])) == [False, True, False, False]
+    assert gaps(tools.raster(np.array([[[255, 255, 5]], [[255, 9, 5]]], "uint8"))) == [True, False, False]
+    red = tools.write(tmp_path / "red.tif", np.array([[-1, 4, 4]], "int16"), nodata=-1)
+    nir = tools.write(tmp_path / "nir.tif", np.array([[0, 0, 4]], "int16"))
+    assert gaps([red, nir]) == [True, True, False]

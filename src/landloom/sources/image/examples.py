@@ -27,8 +27,9 @@ from landloom.io.vectors import read_vector
 from landloom.io.warp import read_onto
 from landloom.regions.zonal import shapes_by_tile
 from landloom.sources.image.features import Features
+from landloom.sources.image.opening import open_beside
 from landloom.sources.image.options import ImageOptions
-from landloom.sources.image.scene import Scene, open_beside
+from landloom.sources.image.scene import Scene
 
 # Past this many pixels, examples are thinned evenly.
 MAX_PIXELS = 250_000
@@ -128,6 +129,9 @@ def read_examples(
     examples = found.thinned(MAX_PIXELS, run.seed)
     values = examples.values(bands, run)
     valid = np.isfinite(values).all(axis=1)
+    if not valid.any():
+        places = list(zip(examples.columns.tolist(), examples.rows.tolist(), strict=True))
+        raise scene.no_data(bands.bands, [Window(*place, 1, 1) for place in places[:: len(places) // 50 + 1]])
     lost = {
         "off the image": labels.notna() & ~labels.index.isin(found.sites),
         "on nodata or cloud": labels.index.isin(examples.sites) & ~labels.index.isin(examples.sites[valid]),
@@ -202,7 +206,7 @@ def _shape_pixels(shapes: Array, grid: Grid) -> tuple[Indices, Indices, Indices]
             x, y = np.meshgrid(np.arange(left, right, step) + 0.5, np.arange(top, bottom, step) + 0.5)
             within = shapely.contains_xy(areas[part], x, y)
             found.append(np.column_stack([x[within], y[within], np.full(within.sum(), part)]))
-    # A polygon that holds no centre still speaks for the pixel that it lies in.
+    # A polygon that holds no centre still labels the pixel that it lies in.
     missed = ~np.isin(np.arange(len(parts)), np.concatenate(found)[:, 2])
     rest = np.where(shapely.is_missing(areas), parts, shapely.point_on_surface(areas))
     lines = shapely.get_dimensions(rest) == 1
@@ -229,8 +233,11 @@ def _raster_pixels(
         while len(found) > MAX_PIXELS:
             share *= 0.75
             found = found[found[:, 3] < share]
+    if (found[:, 2] % 1).any():
+        raise InputError(f"{raster.name} is not a class raster: it must hold whole numbers.")
     keys = np.column_stack([found[:, :2] // _RASTER_SITE, found[:, 2]])
     squares, sites = np.unique(keys, axis=0, return_inverse=True)
+    sites = sites.ravel()  # NumPy 2.0.0 gives a column
     names = {code: entry.name for code, entry in read_classes(raster).items()}
-    labels = pd.Series([names.get(code, code) for code in squares[:, 2].tolist()], dtype=object)
+    labels = pd.Series([names.get(code, str(int(code))) for code in squares[:, 2].tolist()], dtype=object)
     return clean_labels(labels, spellings), (found[:, 0].astype(np.intp), found[:, 1].astype(np.intp), sites)

@@ -1,6 +1,6 @@
 """The part of a grid that a result covers, and the streaming of tiles over it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -14,26 +14,28 @@ from landloom.core.arrays import Array
 from landloom.core.errors import InputError
 from landloom.core.options import Run, name_of
 from landloom.core.summary import Summary
+from landloom.io.geotiff import Tiles
 from landloom.io.grids import Grid
+from landloom.io.rasters import chips
 from landloom.sources.image.options import SceneOptions
 from landloom.sources.image.scene import Scene, inside
 
 
 @dataclass(frozen=True)
 class Extent:
-    """A window of a whole grid, and perhaps a spatial index of the polygons that it is cut to.
+    """A window of a scene, and perhaps a spatial index of the polygons that it is cut to.
 
-    Work is always done on the whole grid's pixels, so that a clip changes no value inside it.
+    Work is always done on the scene's own pixels, so that a clip changes no value inside it.
     """
 
-    whole: Grid
+    scene: Scene
     window: Window
     outline: Any = None
 
     @property
     def grid(self) -> Grid:
         """The grid of the result."""
-        return self.whole.cut(self.window)
+        return self.scene.grid.cut(self.window)
 
     def stream(
         self,
@@ -50,11 +52,26 @@ class Extent:
         results = run_tasks(partial(self.clipped, compute, nodata), in_whole, run, label=label)
         return zip(windows, results, strict=True)
 
+    def no_data(self, bands: Sequence[str]) -> InputError:
+        """Make the error for a result in which no pixel has data."""
+        left, top = self.window.col_off, self.window.row_off
+        windows = [Window(w.col_off + left, w.row_off + top, w.width, w.height) for w in chips(self.grid)]
+        return self.scene.no_data(bands, windows)
+
+    def nonempty(self, tiles: Tiles, nodata: float, bands: Sequence[str]) -> Tiles:
+        """Pass tiles on, and refuse at the end if they held nothing but nodata."""
+        found = False
+        for window, values in tiles:
+            found = found or bool(((values != nodata) & ~np.isnan(values)).any())
+            yield window, values
+        if not found:
+            raise self.no_data(bands)
+
     def clipped(self, compute: Callable[[Window], Array], nodata: float, window: Window) -> Array:
         """Compute a window of the whole grid, with nodata outside the polygons."""
         if self.outline is None:
             return compute(window)
-        kept = inside(self.outline, self.whole.cut(window))
+        kept = inside(self.outline, self.scene.grid.cut(window))
         values = compute(window if kept.any() else Window(window.col_off, window.row_off, 1, 1))
         return np.where(kept, values, values.dtype.type(nodata))
 
@@ -63,14 +80,14 @@ def choose_extent(scene: Scene, options: SceneOptions, summary: Summary) -> Exte
     """Give all of a scene, or the bounds of the polygons of `--clip`."""
     grid = scene.grid
     if options.clip is None:
-        return Extent(grid, grid.window)
+        return Extent(scene, grid.window)
     import shapely
 
     from landloom.core.crs import to_metric
     from landloom.io.vectors import read_vector, repair_polygons
 
     name = name_of(options.clip, "the clip")
-    # With examples there are two layers to read, and --layer speaks of the examples.
+    # With examples there are two layers to read, and --layer is that of the examples.
     layer, option = (options.layer, "--layer") if getattr(options, "examples", None) is None else (None, "")
     shapes = read_vector(
         options.clip, layer=layer, crs=options.crs, encoding=options.encoding, option=option
@@ -89,4 +106,4 @@ def choose_extent(scene: Scene, options: SceneOptions, summary: Summary) -> Exte
     (left, top), (right, bottom) = np.floor(bounds[:2]).astype(int), np.ceil(bounds[2:]).astype(int)
     placed = shapely.transform(pixels, lambda xy: np.column_stack(grid.to_map(*xy.T)))
     window = Window(int(left), int(top), max(int(right - left), 1), max(int(bottom - top), 1))
-    return Extent(grid, window, shapely.STRtree(placed))
+    return Extent(scene, window, shapely.STRtree(placed))

@@ -6,13 +6,12 @@ from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
-from numba import njit
 from rasterio.windows import Window
 
+from landloom.compute.jit import njit
 from landloom.compute.tiles import Tile, plan_tiles, trim
 from landloom.compute.workers import run_tasks
 from landloom.core.arrays import Mask, Singles
-from landloom.core.errors import InputError
 from landloom.core.options import Run
 from landloom.io.warp import read_onto
 from landloom.sources.image.scene import Scene
@@ -121,7 +120,7 @@ class Patch:
                 scene = self._features.scene
                 assert scene.dem is not None
                 stored = read_onto(scene.dem, scene.grid, self._tile.padded, [0], "bilinear")[0]
-                return stored * scene.dem.scales[0] + scene.dem.offsets[0]
+                return (stored * scene.dem.scales[0] + scene.dem.offsets[0]).astype(np.float32)
             case "slope":
                 return slope(args[0], *self._features.pixel_metres)
             case "blur":
@@ -170,7 +169,7 @@ def blur(values: Singles, step: int) -> Singles:
     return flat.reshape(values.shape)
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _average(before: Singles, centre: Singles, after: Singles, result: Singles) -> None:
     for i in range(len(result)):
         a, b, c = before[i], centre[i], after[i]
@@ -196,13 +195,7 @@ def _measure(scene: Scene, terms: Sequence[Term], known: dict[Term, float], run:
                 samples[term].append(plane[np.isfinite(plane)])
     for subject, parts in samples.items():
         if not len(values := np.concatenate(parts)):
-            raise no_data(scene)
+            raise scene.no_data(Features(scene, (subject,), known).bands)
         asked = [part for part in wanted if part.args[0] == subject]
         found = np.percentile(values, [part.value for part in asked], method="nearest")
         known.update(zip(asked, found.tolist(), strict=True))
-
-
-def no_data(scene: Scene) -> InputError:
-    """Make the error for a scene in which nothing can be seen."""
-    hint = " If it is all cloud, --keep-clouds reads it anyway." if scene.quality or scene.clouds else ""
-    return InputError(f"{scene.name} has no pixel with data in every band that is needed.{hint}")

@@ -8,8 +8,8 @@ from dataclasses import dataclass, fields
 from typing import Self
 
 import numpy as np
-from numba import njit
 
+from landloom.compute.jit import njit
 from landloom.core.arrays import Array, Floats, Indices, Singles
 from landloom.core.errors import InputError
 
@@ -111,7 +111,7 @@ class Gaussians:
         return len(self.centre)
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _score(
     planes: Singles,
     centre: Singles,

@@ -20,6 +20,10 @@ def _odd(value: int) -> int:
 # Names with commas between them. Python and project files may give a list.
 Names = Annotated[str, BeforeValidator(_joined)]
 Odd = Annotated[int, AfterValidator(_odd)]
+Sensor = Literal[
+    "landsat4", "landsat5", "landsat7", "landsat8", "landsat9", "sentinel2", "alphaearth", "tessera"
+]
+HeightUnit = Literal["m", "ft"]
 
 
 class SceneOptions(SourceOptions):
@@ -30,8 +34,8 @@ class SceneOptions(SourceOptions):
         description="A stack's band names in order, such as blue,green,red,nir,swir1,swir2. A - leaves "
         "one out.",
     )
-    sensor: Literal["landsat4", "landsat5", "landsat7", "landsat8", "landsat9", "sentinel2"] | None = Field(
-        None, description="What took a stack whose bands are named by number, such as B4."
+    sensor: Sensor | None = Field(
+        None, description="What made a stack whose bands are named by number, such as B4, or not at all."
     )
     scale: float | None = Field(
         None,
@@ -45,13 +49,22 @@ class SceneOptions(SourceOptions):
         None, description="A stored value that means no data, in a stack that does not say so."
     )
     mask: Input | None = Field(
-        None, description="A raster of cloud: Fmask, QA_PIXEL or SCL if it is so named, else anything but 0."
+        None, description="A raster of cloud: Fmask, QA_PIXEL, SCL and so on by its name, else all but 0."
     )
     keep_clouds: bool = Field(False, description="Ignore the image's own quality band.")
     clip: Input | None = Field(None, description="Polygons to cut the result to.")
 
 
-class ImageOptions(SceneOptions):
+class TerrainOptions(SceneOptions):
+    """How to read an image and its elevation."""
+
+    dem: Input | None = Field(None, description="Elevation, on any grid.")
+    dem_unit: HeightUnit | None = Field(
+        None, description="The unit of the DEM's heights; by default the one that it states, else metres."
+    )
+
+
+class ImageOptions(TerrainOptions):
     """The `[image]` table of a project."""
 
     examples: Input | None = Field(
@@ -63,7 +76,6 @@ class ImageOptions(SceneOptions):
         description="A file of threshold rules. With no examples, rules or model, the shipped `five` are "
         "used.",
     )
-    dem: Input | None = Field(None, description="Elevation in metres, on any grid.")
     method: Literal["auto", "maxlik", "tree", "forest", "boosted", "paper"] = Field(
         "auto",
         description="How to learn from examples. `auto` blends methods by spatial cross-validation; "
@@ -94,7 +106,7 @@ class ImageOptions(SceneOptions):
     save_model: Input | None = Field(None, description="Save what was learned to this file.")
 
     @model_validator(mode="after")
-    def _one_teacher(self) -> Self:
+    def _one_classifier(self) -> Self:
         if sum(value is not None for value in (self.examples, self.rules, self.model)) > 1:
             raise ValueError("Give only one of --examples, --rules and --model.")
         if self.examples is None:
@@ -155,7 +167,7 @@ class TextureOptions(SceneOptions):
     )
 
 
-class IndexOptions(SceneOptions):
+class IndexOptions(TerrainOptions):
     """Options of `image indices`."""
 
     indices: Names | None = Field(
@@ -163,7 +175,6 @@ class IndexOptions(SceneOptions):
         description='Indices or any other features, such as "ndvi, slope"; by default every index that '
         "the bands allow.",
     )
-    dem: Input | None = Field(None, description="Elevation in metres, on any grid.")
 
 
 class RegisterOptions(SceneOptions):

@@ -3,9 +3,11 @@
 import re
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import shapely
 from rasterio.windows import Window
 
 from landloom.core.arrays import Singles
@@ -13,6 +15,7 @@ from landloom.core.errors import InputError, listed
 from landloom.core.evidence import Evidence, Study
 from landloom.core.summary import Summary
 from landloom.io.geotiff import read_classes
+from landloom.io.grids import Grid
 from landloom.io.kinds import is_raster
 from landloom.io.rasters import open_raster
 from landloom.learning.saving import load_model
@@ -22,14 +25,15 @@ from landloom.sources.image.examples import read_labelled_shapes
 from landloom.sources.image.extent import choose_extent
 from landloom.sources.image.features import Features
 from landloom.sources.image.learning import learn
+from landloom.sources.image.opening import open_scene
 from landloom.sources.image.options import ImageOptions
-from landloom.sources.image.scene import open_scene
 from landloom.sources.image.terms import Vocabulary
 
 # The most telling first. Bands are relative to the scene, so that a saved model suits another one.
 _MEASURES = ("ndvi", "ndbi", "roughness(ndvi, 3)", "mndwi", "smooth(ndvi, 15)", "elevation", "slope")
 # Even a region far smaller than a pixel has a part in that pixel's colour.
 _LEAST_SEEN = 0.4
+_OWN_FLAGS = re.compile(r"--(bands|sensor|scale|offset|nodata|mask|keep-clouds|dem-unit|dem)\b")
 TRUST = 0.75  # an image shows cover, which is only a hint of use
 
 
@@ -39,13 +43,13 @@ class ImageSource:
     def __init__(self, options: ImageOptions, study: Study) -> None:
         self.options, self.study, self.summary = options, study, Summary()
         try:
-            self.scene = open_scene(options.path, options, self.summary, dem=options.dem)
+            self.scene = open_scene(options.path, options, self.summary)
             self.scene.require_overlap(study.regions, "the regions")
             self.extent = choose_extent(self.scene, options, self.summary)
             self.classifier = stored_classifier(self.scene, options, study.run, self.summary)
         except InputError as error:
             # `map` has no flag for each source's own options.
-            message = re.sub(r"--(bands|sensor|scale|offset|dem)\b", r"--set image.\1", str(error))
+            message = _OWN_FLAGS.sub(lambda flag: "--set image." + flag[1].replace("-", "_"), str(error))
             advice = " Give an aerial photo as --aerial." if "has no band" in message else ""
             raise InputError(message + advice) from None
 
@@ -84,6 +88,8 @@ class ImageSource:
             label="Classifying the image",
         )
         shares, pixels, covered = zonal.mean[:, : len(names)], zonal.pixels[:, 0], zonal.covered[:, 0]
+        if not pixels.any():
+            raise scene.no_data(classifier.features.bands, _pixels_under(study.regions, scene.grid))
         seen = np.minimum(2 * covered, 1) * pixels.clip(_LEAST_SEEN, 1)
         columns = {
             **dict(zip(measures, zonal.mean[:, len(names) :].T, strict=True)),
@@ -101,6 +107,11 @@ class ImageSource:
             summary,
             trust=TRUST,
         )
+
+
+def _pixels_under(regions: Any, grid: Grid) -> list[Window]:
+    points = shapely.point_on_surface(grid.shapes_in_pixels(regions[:: len(regions) // 50 + 1]))
+    return [Window(*pixel, 1, 1) for pixel in shapely.get_coordinates(points).astype(int).tolist()]
 
 
 @dataclass(frozen=True)

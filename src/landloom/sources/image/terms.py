@@ -191,7 +191,7 @@ class Vocabulary:
         scene = self.scene
         if name in self.defined and user not in INDICES:
             return self.defined[name]
-        if name in scene.bands:
+        if (name := scene.aliases.get(name, name)) in scene.bands:
             return self._relative(name) if self.relative else Term("band", value=name)
         if name in NEED_REFLECTANCE and (self.relative or not scene.reflectance):
             raise InputError(

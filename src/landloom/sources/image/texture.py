@@ -8,9 +8,9 @@ of valid pixels count. All running sums are integers, so a result does not depen
 from functools import cache
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from landloom.compute.jit import njit
 from landloom.core.arrays import Array, Floats, Singles
 
 MEASURES = (
@@ -63,7 +63,7 @@ def _tables(levels: int) -> tuple[Array, ...]:
     return increments, np.log(np.maximum(2 * pairs, 1)), closeness, empty
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _add_direction(
     first: NDArray[np.int32],
     second: NDArray[np.int32],
@@ -91,7 +91,7 @@ def _add_direction(
             _add_measures(sums, packed, logs, result, row - tall + 1)
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _take_row(
     first: NDArray[np.int32],
     second: NDArray[np.int32],
@@ -126,7 +126,7 @@ def _take_row(
             columns[k, x] += terms[k, x]
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _sum_across(columns: NDArray[np.int32], wide: int, sums: NDArray[np.int32]) -> None:
     for k in range(6):
         for x in range(sums.shape[1]):
@@ -136,7 +136,7 @@ def _sum_across(columns: NDArray[np.int32], wide: int, sums: NDArray[np.int32]) 
                 sums[k, x] += columns[k, np.uint64(x + shift)]
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _slide_counts(
     cells: NDArray[np.uint32],
     valid: NDArray[np.int32],
@@ -165,7 +165,7 @@ def _slide_counts(
                 total -= increments[count]
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@njit(nogil=True, error_model="numpy")
 def _add_measures(
     sums: NDArray[np.int32],
     packed: NDArray[np.int64],
