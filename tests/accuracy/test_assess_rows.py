@@ -119,13 +119,13 @@ def test_the_command_prints_the_matrix_and_writes_reports(town, tmp_path, cli):
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
-        (lambda town: town[["truth"]], {}, "--id"),
+        (lambda town: town[["truth"]], {}, "`id`"),
         (lambda town: town, {"column": "use"}, "no column 'use'"),
         (lambda town: town, {"column": "label"}, "map's own label"),
         (lambda town: town.assign(truth=None), {}, "is empty"),
-        (lambda town: town.assign(truth="wood"), {}, "--recode"),
+        (lambda town: town.assign(truth="wood"), {}, "`recode"),
         (lambda town: town.set_geometry(town.translate(90_000)), {}, "does not overlap"),
-        (lambda town: town[:9].set_crs(None, allow_override=True), {}, "--crs"),
+        (lambda town: town[:9].set_crs(None, allow_override=True), {}, "`crs`"),
         (lambda town: town.assign(code="x" + town.code), {"id": "code"}, "No code"),
     ],
 )

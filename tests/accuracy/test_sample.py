@@ -103,7 +103,7 @@ def test_blank_and_deleted_rows_alike_widen_the_interval(town):
 
 def test_a_map_sorted_since_is_noticed_and_joins_by_id(town):
     table = labelled(town, size=100)
-    with pytest.raises(InputError, match="--id"):
+    with pytest.raises(InputError, match="`id`"):
         assess(town[::-1], table)
     assert assess(town[::-1], table, id="code").kappa == pytest.approx(assess(town, table).kappa)
 
@@ -129,8 +129,11 @@ def test_a_random_sample_that_misses_the_large_regions_says_so(town):
 
 def test_points_thrown_on_regions_sample_their_area(town):
     thrown = town.sample(300, replace=True, weights=town.area, random_state=0)
+    points = gpd.points_from_xy(
+        thrown.centroid.x + np.linspace(-1, 1, 300) * thrown.length / 9, thrown.centroid.y
+    )
     result = assess(
-        town, gpd.GeoDataFrame({"reference": thrown.truth}, geometry=thrown.centroid), design="random"
+        town, gpd.GeoDataFrame({"reference": thrown.truth}, geometry=points, crs=town.crs), design="random"
     )
     share = (thrown.label == thrown.truth).mean()
     assert result.area_weighted_accuracy == pytest.approx(share)
@@ -149,10 +152,10 @@ def test_photos_are_sampled_by_count():
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
-        (lambda table: table, {"design": "random"}, "Leave out --design"),
+        (lambda table: table, {"design": "random"}, "Leave out `design`"),
         (lambda table: table.assign(sample_format=2), {}, "newer landloom"),
         (lambda table: table.assign(weight=None), {}, "no weight"),
-        (lambda table: pd.concat([table, table[:1]]), {}, "more than once"),
+        (lambda table: table.drop(columns="weight"), {}, "no column 'weight'"),
     ],
 )
 def test_a_damaged_design_is_refused(town, change, options, message):

@@ -30,7 +30,7 @@ def test_any_crs_gives_the_same_result(town, entry, crs):
 @pytest.mark.filterwarnings("ignore:'crs' was not provided")
 def test_a_missing_crs_is_asked_for_by_file_and_can_be_given(town, entry):
     path = saved(town, entry.clean(town).set_crs(None, allow_override=True), "nowhere.shp")
-    with pytest.raises(InputError, match=r"nowhere\.shp.*--crs"):
+    with pytest.raises(InputError, match=r"nowhere\.shp.*`crs`"):
         entry.read(town, path)
     assert entry.read(town, path, crs="EPSG:32633") == entry.truth
 
@@ -169,7 +169,7 @@ def test_several_layers_are_listed_and_one_can_be_chosen(town, entry):
 def test_the_message_for_several_layers_names_an_option_that_helps(town):
     path = saved(town, town.points[:1], "city.gpkg", layer="trees")
     town.zones.to_file(path, layer="zones")
-    with pytest.raises(InputError, match="--reference-layer"):
+    with pytest.raises(InputError, match="`reference_layer`"):
         landloom.assess(town.map, path)
 
 

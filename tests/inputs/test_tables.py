@@ -95,7 +95,7 @@ def test_headings_with_no_rows_are_refused_by_name(town, entry):
 def test_shapes_as_wkt_need_a_crs(town, entry):
     table = entry.clean(town).to_wkt().rename(columns={"geometry": "WKT"})
     path = typed(town, text(table, sep=";"), "shapes.csv")
-    with pytest.raises(InputError, match=r"shapes\.csv.*--crs"):
+    with pytest.raises(InputError, match=r"shapes\.csv.*`crs`"):
         entry.read(town, path)
     assert entry.read(town, path, crs="EPSG:32633") == entry.truth
 
@@ -150,7 +150,7 @@ def test_tie_points_in_degrees_are_not_taken_for_metres(town):
     table = ties(town)
     degrees = town.layer(shapely.points(table.x, table.y)).to_crs(4326).geometry
     path = typed(town, text(table.assign(x=degrees.x, y=degrees.y)), "ties.csv")
-    with pytest.raises(InputError, match="--crs"):
+    with pytest.raises(InputError, match="`crs`"):
         TABLES["tie_points"].read(town, path)
 
 

@@ -1,3 +1,5 @@
+import csv
+
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -23,6 +25,12 @@ VARIANTS = {
     "padded title": f"Survey;;\n;;\n{SEMICOLONS};;\n".encode(),
     "empty rows": CLEAN.replace("\n", "\n\n,,\n").encode(),
     "empty column": CLEAN.replace("\n", ",\n").encode(),
+    "commas after the rows alone": CLEAN.replace("5\n", "5,\n").replace("6\n", "6,\n").encode(),
+    "details of the export": f"Exported by,Ana,Porto\nOn,Monday,2 May\n{CLEAN}".encode(),
+    "groups above the headings": f"Place,Position,\n{CLEAN}".encode(),
+    "units": CLEAN.replace("lat\n", "lat\n,(deg),(deg)\n").encode(),
+    "notes below": f"{CLEAN}\nSource: the council\n".encode(),
+    "joined files": CLEAN.replace("École", "name,lon,lat\nÉcole").encode(),
     "true minus signs": CLEAN.replace("-", "\u2212").encode(),
     "spaces": CLEAN.replace(",", " , ").encode(),
     "long headers": CLEAN.replace("lon,lat", "LNG,Latitude (deg)").encode(),
@@ -51,12 +59,54 @@ def test_a_table_as_people_save_it_reads_as_the_clean_one(tmp_path, variant):
         ("lon,lat\n1,2\n3,north\n", "lat in row 2 is 'north'"),
         ("lon,lat,lat\n1,2,3\n", "more than one column called lat"),
         ('name,lon,lat\n"a,1,2\nb,3,4\n', "quotation marks"),
+        ("name,lon,lat\na,1,2\nb,3", "cut short"),
         ("x,y\n500000,4500000\n", "--crs"),
     ],
 )
 def test_an_ambiguous_table_names_the_cause(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
         read_vector(table(tmp_path, content))
+
+
+@pytest.mark.parametrize("words", ["usługi przemysł", "жилой лес", "住宅 商业"])
+def test_text_in_another_code_page_asks_for_it(tmp_path, words):
+    encoding = {"u": "cp1250", "ж": "cp1251"}.get(words[0], "gb18030")
+    path = table(tmp_path, "id,use\n1,{}\n2,{}\n".format(*words.split()).encode(encoding))
+    with pytest.raises(InputError, match=f"--encoding {encoding}"):
+        tables.read_table(path)
+    assert tables.read_table(path, encoding).use.tolist() == words.split()
+    assert tables.read_table(table(tmp_path, "id,use\n1,forêt\n"), encoding).use[0] == "forêt"
+
+
+def test_windows_1252_needs_no_option(tmp_path):
+    for words in (
+        "Fläche m²",
+        "Habitação",
+        "Næring",
+        "l\u2019école 5€",
+        "terrain à bâtir",
+        "1º andar",
+        "bâti",
+    ):
+        assert tables.read_table(table(tmp_path, f"id,use\n1,{words}\n".encode("cp1252"))).use[0] == words
+
+
+def test_a_long_cell_is_read_and_the_limit_of_the_csv_module_left_alone(tmp_path):
+    limit, long = csv.field_size_limit(), "1 2, " * 100_000 + "3"
+    assert tables.read_table(table(tmp_path, f'id,text\n1,"{long}"\n2,b\n')).text.tolist() == [long, "b"]
+    assert csv.field_size_limit() == limit
+
+
+def test_a_name_finds_only_its_own_column():
+    columns = pd.DataFrame(columns=["Use (2010)", "Use (2020)", "Name", "name", "Area [ha]"])
+    asked = ["use (2020)", "use", "use (2030)", "name", "NAME", "area", "area (m2)"]
+    found = ["Use (2020)", None, None, "name", None, "Area [ha]", None]
+    assert [tables.find_column(columns, name) for name in asked] == found
+
+
+@pytest.mark.parametrize("cells", ["1,234.5|2,000", "1.234,5|2.000", "1\xa0234,5|2 000", "1'234.5|2E3"])
+def test_marks_between_thousands(cells):
+    assert tables.to_numbers(pd.Series(cells.split("|")), "a.csv").tolist() == [1234.5, 2000]
 
 
 def test_a_table_past_the_limit_is_refused_unread(tmp_path):

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from landloom.accuracy.estimates import M2_PER_HA, estimate
-from landloom.accuracy.options import AssessOptions, MapOptions
+from landloom.accuracy.options import AssessOptions
+from landloom.accuracy.provenance import map_record
 from landloom.accuracy.reference import Pairing, Reference, in_map_terms
-from landloom.accuracy.rows import RowMap
+from landloom.accuracy.rows import RowMap, open_map
 from landloom.accuracy.scores import calibration_error, confusion_matrix
 from landloom.core.errors import InputError, listed
 from landloom.core.options import Run, name_of
@@ -19,20 +20,6 @@ from landloom.io.vectors import read_rows
 
 if TYPE_CHECKING:
     from landloom.accuracy.pixels import PixelMap
-
-
-def open_map(source: Any, options: MapOptions, summary: Summary, run: Run) -> "RowMap | PixelMap":
-    """Open a vector map, a table of labelled rows, or a class raster."""
-    if is_raster(source):
-        from landloom.accuracy.pixels import PixelMap
-
-        return PixelMap(source, options, summary, run)
-    return RowMap(
-        read_rows(source, layer=options.layer, encoding=options.encoding, option="--layer"),
-        name_of(source, "the map"),
-        options,
-        summary,
-    )
 
 
 def assess_map(map_source: Any, reference_source: Any, options: AssessOptions, run: Run) -> Summary:
@@ -58,6 +45,7 @@ def assess_map(map_source: Any, reference_source: Any, options: AssessOptions, r
     scored = round(pairing.pairs["count"].sum())
     summary.figures = {"n": scored, "unit": pairing.unit, "design": design, **figures, **summary.figures}
     _report_left_out(source, summary)
+    summary.figures["map"] = map_record(source)
     return summary
 
 
@@ -70,7 +58,7 @@ def _open_reference(
                 f"Give a reference to score {source.name} against: points, polygons or a raster."
             )
         return Reference.open(source.table, source.name, options)
-    if is_raster(given):
+    if is_raster(given, options.reference_layer):
         from landloom.accuracy.pixels import PixelMap
 
         return PixelMap(given, options, summary, run)
@@ -98,16 +86,16 @@ def _pair(
         raise InputError(f"No label of {reference.name} meets a label of {source.name}.{cause}")
     classes = source.classes or list(pairs.mapped.unique())
 
-    def respelt(table: pd.DataFrame) -> pd.DataFrame:
+    def renamed(table: pd.DataFrame) -> pd.DataFrame:
         return table.assign(reference=in_map_terms(table.reference, classes, source.codes, options))
 
-    pairs = respelt(pairs)
+    pairs = renamed(pairs)
     if not pairs.reference.isin(classes).any():
         raise InputError(
             f"The classes of {reference.name} ({listed(pairs.reference.unique())}) are none of the map's "
             f"({listed(classes)}). Check --column, or match them up with --recode FROM=TO."
         )
-    return replace(pairing, pairs=pairs, blocks=None if pairing.blocks is None else respelt(pairing.blocks))
+    return replace(pairing, pairs=pairs, blocks=None if pairing.blocks is None else renamed(pairing.blocks))
 
 
 def _from_sample(

@@ -13,24 +13,25 @@ from landloom.accuracy import sampling
 from landloom.accuracy.estimates import M2_PER_HA, Z95, Expansion, expand
 from landloom.accuracy.options import SampleOptions
 from landloom.accuracy.pixels import PixelMap
-from landloom.accuracy.reference import Pairing, Reference
+from landloom.accuracy.provenance import check_sample
+from landloom.accuracy.reference import SURE, Pairing, Reference
 from landloom.accuracy.rows import RowMap
 from landloom.core.errors import InputError, listed
 from landloom.core.evidence import with_columns
 from landloom.core.options import from_pairs
 from landloom.core.summary import Summary
-from landloom.io.labels import as_text, clean_labels
+from landloom.io.labels import clean_labels
 from landloom.io.tables import require_column, to_numbers
 
 FORMAT = 1
-SURE = "(always drawn)"
 # A stored column for each fact about a stratum.
 STORED = {"count": "stratum_size", "area": "stratum_area_m2", "drawn": "stratum_drawn"}
+DESIGN_COLUMNS = ("row", "reference", "design", "stratum", "weight", *STORED.values(), "sample_format")
 
 
 def sample_rows(source: RowMap, options: SampleOptions, rng: np.random.Generator, summary: Summary) -> Any:
     """Draw rows within each mapped class, large ones more often, without the map's own answers."""
-    eligible = np.flatnonzero(source.scorable)
+    eligible = source.order[source.scorable[source.order]]
     codes, classes = pd.factorize(source.labels[eligible], sort=True)
     area = source.area[eligible] if source.has_area else np.ones(len(eligible))
     accuracy = _expected_accuracy(list(classes), options)[codes]
@@ -126,13 +127,16 @@ def expansions(
         )
 
     columns = set(reference.table) if isinstance(reference, Reference) else set()
-    if {"row", "sample_format"} <= columns and not finite:
-        raise InputError(f"{reference.name} is a sample of a vector map's rows. Draw one from {source.name}.")
     if "sample_format" in columns and (known := summary.figures.get("known_left_out")):
         raise InputError(
             f"{known:,} rows of {reference.name} have since been given to the map as known. If those were "
             "its errors, the rest would flatter it. Score the map as it was, or draw a new sample."
         )
+    if isinstance(reference, Reference):
+        summary.skip_rows("sample units with no reference label", reference.labels.isna().to_numpy())
+        if "sample_format" in columns:
+            _require_readable(reference)
+            check_sample(source, reference)
     stored = design == "stratified" and {"stratum", "weight"} <= columns
     if stored and isinstance(reference, Reference):
         units, strata = _stored_design(units, reference)
@@ -165,11 +169,16 @@ def _plain_design(
     return units.assign(stratum=stratum, weight=stratum.map(strata["count"] / strata.drawn)), strata
 
 
+def _require_readable(sample: Reference) -> None:
+    if (to_numbers(sample.table.sample_format, sample.name) > FORMAT).any():
+        raise InputError(f"{sample.name} was drawn by a newer landloom. Upgrade to read its design.")
+    for column in ("stratum", "weight"):
+        require_column(sample.table, column, sample.name)
+
+
 def _stored_design(units: pd.DataFrame, sample: Reference) -> tuple[pd.DataFrame, pd.DataFrame]:
     table = sample.table
-    if "sample_format" in table and (to_numbers(table.sample_format, sample.name) > FORMAT).any():
-        raise InputError(f"{sample.name} was drawn by a newer landloom. Upgrade to read its design.")
-    stratum, weight = as_text(table.stratum), to_numbers(table.weight, sample.name)
+    stratum, weight = clean_labels(table.stratum), to_numbers(table.weight, sample.name)
     units = units.assign(stratum=stratum.to_numpy()[units.line], weight=weight.to_numpy()[units.line])
     if (stray := units.stratum.isna() | ~(units.weight >= 1)).any():
         raise InputError(
@@ -177,7 +186,12 @@ def _stored_design(units: pd.DataFrame, sample: Reference) -> tuple[pd.DataFrame
             "1 or more. Remove rows that were added after the sample was drawn."
         )
     if set(STORED.values()) <= set(table):
-        facts = pd.DataFrame({key: to_numbers(table[column], sample.name) for key, column in STORED.items()})
+        facts = pd.DataFrame(
+            {
+                key: to_numbers(table[column], sample.name, whole=key != "area")
+                for key, column in STORED.items()
+            }
+        )
         return units, facts.groupby(stratum).first()
     # With weights alone, as other programs write them, the strata's sizes are estimated too.
     facts = pd.DataFrame({"count": units.weight, "area": units.weight * units.area, "drawn": 1})

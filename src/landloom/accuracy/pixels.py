@@ -1,5 +1,6 @@
 """A class raster: its class areas, its labels at points, and how a reference is matched to it."""
 
+import zlib
 from functools import partial
 from typing import Any
 
@@ -10,10 +11,10 @@ import shapely
 
 from landloom.accuracy import tallies
 from landloom.accuracy.options import MapOptions
-from landloom.accuracy.reference import Pairing, Reference, are_polygons
+from landloom.accuracy.reference import Pairing, Reference, are_polygons, in_metres, places
 from landloom.compute.tiles import plan_tiles
 from landloom.compute.workers import run_tasks
-from landloom.core.crs import require_crs, require_overlap, to_metric
+from landloom.core.crs import require_crs, require_overlap
 from landloom.core.errors import InputError
 from landloom.core.options import Run
 from landloom.core.summary import Summary
@@ -23,6 +24,7 @@ from landloom.io.vectors import repair_polygons
 
 TILE = 1024
 PAPER_BLOCK = 64
+CHECKED_TILES = 8
 
 
 class PixelMap:
@@ -52,6 +54,14 @@ class PixelMap:
                 raise InputError(f"{self.name} holds nothing but nodata.")
             self._census = table.assign(code=table.mapped, mapped=self.names(table.mapped))
         return self._census
+
+    def checksum(self) -> str:
+        """A checksum of the raster's size, position and codes, in some evenly spread tiles."""
+        total = zlib.crc32(np.array([*self.grid.shape, *self.grid.transform[:6]], np.float32).tobytes())
+        for number in np.unique(np.linspace(0, len(self.windows) - 1, CHECKED_TILES).round().astype(int)):
+            plane = tallies.read_plane(self.raster, self.windows[number])
+            total = zlib.crc32(np.nan_to_num(plane.codes, nan=-1).astype(np.float32)[plane.position], total)
+        return f"{total:08x}"
 
     def strata(self) -> pd.DataFrame:
         """The count and the area of each class's pixels."""
@@ -130,23 +140,32 @@ class PixelMap:
         if reference.shapes is None:
             raise InputError(f"{reference.name} needs shapes, or lon and lat, to be compared with a raster.")
         self.require_overlap(reference.shapes, reference.name)
-        if polygons := are_polygons(reference.shapes):
-            pairs = self._under_polygons(reference.shapes.where(reference.labels.notna()))
+        shapes = in_metres(reference.shapes)
+        if polygons := are_polygons(shapes):
+            shapes = repair_polygons(shapes, Summary())
+        keys = places(shapes.to_numpy())
+        used = reference.labels.notna() & ~reference.repeats(keys, self.summary)
+        if polygons:
+            pairs = self._under_polygons(shapes.where(used), keys)
         else:
-            pairs = self.labels_at(reference.shapes).assign(count=1, line=reference.labels.index)
+            pairs = self.labels_at(reference.shapes.where(used)).assign(count=1, line=reference.labels.index)
         pairs = pairs.assign(reference=reference.labels.to_numpy()[pairs.line])
         pairs = pairs.dropna(subset=["mapped", "reference"])
-        missed = np.setdiff1d(reference.labels.dropna().index, pairs.line)
+        missed = np.setdiff1d(used.index[used], pairs.line)
         self.summary.skip_rows("reference rows off the map or on nodata", missed)
         return Pairing(pairs, "pixels" if polygons else "points")
 
-    def _under_polygons(self, polygons: gpd.GeoSeries) -> pd.DataFrame:
+    def _under_polygons(self, polygons: gpd.GeoSeries, keys: pd.DataFrame) -> pd.DataFrame:
         """Count pixels by their centres. A polygon that holds none counts for its share of one."""
         from landloom.regions.zonal import shapes_by_tile
 
-        polygons = repair_polygons(to_metric(polygons), Summary())
         shapes = self.grid.shapes_in_pixels(polygons)
-        tasks = [(window, shapes[lines], lines) for window, lines in shapes_by_tile(shapes, self.grid, TILE)]
+        # Where polygons overlap, the last has the pixel. That is the smallest, whatever the rows' order.
+        order = np.lexsort((keys.y, keys.x, -keys["size"]))
+        by_tile = (
+            (window, order[np.sort(some)]) for window, some in shapes_by_tile(shapes[order], self.grid, TILE)
+        )
+        tasks = [(window, shapes[lines], lines) for window, lines in by_tile]
         tiles = list(
             run_tasks(partial(tallies.tally_polygons, self.raster), tasks, self.run, label="Comparing")
         )

@@ -6,19 +6,24 @@ from functools import cached_property
 from typing import Any
 
 import geopandas as gpd
+import numpy as np
 import pandas as pd
 import shapely
 
 from landloom.accuracy.options import AssessOptions
-from landloom.core.crs import require_crs
+from landloom.core.arrays import Array, Mask
+from landloom.core.crs import metric_crs, to_metric, with_crs
 from landloom.core.errors import InputError, listed
 from landloom.core.legend import label_key
 from landloom.core.options import from_pairs
+from landloom.core.summary import Summary
+from landloom.io.headings import heading_key
 from landloom.io.labels import LABEL_COLUMNS, as_text, clean_labels
 from landloom.io.tables import find_column, require_column, respelt
 from landloom.io.vectors import table_shapes
 
 DESIGNS = ("census", "random", "stratified")
+SURE = "(always drawn)"  # the stratum of the regions that are so large that every sample has them
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,10 @@ class Reference:
             raise InputError(
                 f"Say with --column where {name} has the true labels. It has {listed(table.columns, 30)}."
             )
+        if "sample_format" in table or {"design", "row"} <= set(table):
+            # A spreadsheet's row of totals has sums in a sample's numbers, but no design and no label.
+            stated = table[[one for one in ("design", "stratum", column) if one in table]]
+            table = table[stated.apply(as_text).notna().any(axis=1)]
         reference = cls(table.reset_index(drop=True), column, name, options.crs)
         if reference.labels.isna().all():
             raise InputError(f"The column {column!r} of {name} is empty. Fill in each row's true class.")
@@ -79,10 +88,35 @@ class Reference:
     @cached_property
     def design(self) -> str | None:
         """The design that the table states in its column `design`."""
+        if "sample_format" in self.table:
+            return "stratified"
         if "design" not in self.table:
             return None
-        stated = as_text(self.table["design"]).dropna().str.lower().unique().tolist()
+        stated = as_text(self.table["design"]).dropna().map(heading_key).unique().tolist()
         return stated[0] if len(stated) == 1 and stated[0] in DESIGNS else None
+
+    def repeats(self, keys: pd.DataFrame, summary: Summary) -> Mask:
+        """Which rows should not count, because another has the same `keys` and so tests the same thing.
+
+        Of rows that agree, one counts. Rows that disagree give no true label, so none of them does.
+        """
+        units = keys.assign(label=self.labels.map(label_key, na_action="ignore")).dropna()
+        copies = units.duplicated()
+        disputed = units.groupby(list(keys)).label.transform("nunique") > 1
+        summary.skip_rows("reference rows that repeat another", units.index[copies & ~disputed].to_numpy())
+        summary.skip_rows("reference rows that disagree about one place", units.index[disputed].to_numpy())
+        return np.asarray(self.labels.index.isin(units.index[copies | disputed]))
+
+
+def places(shapes: Array) -> pd.DataFrame:
+    """What equal shapes in metres share: their centre and area, to a centimetre. NaN for no shape."""
+    centres = shapely.bounds(shapely.centroid(shapes))[:, :2]
+    return pd.DataFrame(np.column_stack([centres, shapely.area(shapes)]).round(2), columns=["x", "y", "size"])
+
+
+def in_metres(shapes: gpd.GeoSeries) -> gpd.GeoSeries:
+    """Shapes in an equal-area projection. Only areas are measured here, so they may span continents."""
+    return to_metric(shapes, metric_crs(shapes))
 
 
 def shapes_of(table: pd.DataFrame, name: str, crs: str | None) -> gpd.GeoSeries | None:
@@ -90,7 +124,7 @@ def shapes_of(table: pd.DataFrame, name: str, crs: str | None) -> gpd.GeoSeries 
     shapes = table.geometry if isinstance(table, gpd.GeoDataFrame) else table_shapes(table, name, crs)
     if shapes is None or shapes.isna().all():
         return None
-    return shapes.set_crs(require_crs(shapes.crs, crs, name), allow_override=True)
+    return with_crs(shapes, crs, name)
 
 
 def are_polygons(shapes: Any) -> bool:

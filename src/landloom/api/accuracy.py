@@ -10,21 +10,17 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from landloom.accuracy.assessment import assess_map, open_map
+from landloom.accuracy.assessment import assess_map
 from landloom.accuracy.options import AssessOptions, SampleOptions
-from landloom.accuracy.rows import RowMap
-from landloom.api.inputs import (
-    Device,
-    File,
-    MapInput,
-    Names,
-)
+from landloom.accuracy.rows import RowMap, open_map
+from landloom.api.inputs import Device, File, MapInput, Names
 from landloom.api.public import public
 from landloom.api.results import ClassRaster, LabelledRows, remarks_html
 from landloom.core.errors import InputError
 from landloom.core.evidence import with_columns
 from landloom.core.options import Run, name_of, split_settings
 from landloom.core.summary import Summary
+from landloom.io.coordinates import shape_column
 from landloom.io.output import atomic, claim_outputs
 from landloom.io.tables import TEXT_SUFFIXES, write_table
 from landloom.io.vectors import check_vector_output, write_vector
@@ -132,7 +128,7 @@ def assess(
     outputs = claim_outputs(run, [path], map, reference)
     result = Assessment(assess_map(_data(map), _data(reference), options, run), outputs)
     if path:
-        _write(result, path, Path(name_of(_data(map), "the map")).name)
+        _write(result, path, _data(map), _data(reference))
     return result
 
 
@@ -208,16 +204,16 @@ def _data(source: Any) -> Any:
 def _with_positions(table: gpd.GeoDataFrame) -> pd.DataFrame:
     """Trade shapes for degrees, as a text table cannot hold a CRS."""
     inside = table.geometry.make_valid().representative_point().to_crs(4326).bounds
-    return with_columns(
-        table.drop(columns=table.geometry.name), pd.DataFrame({"lon": inside.minx, "lat": inside.miny})
-    )
+    plain = pd.DataFrame(table.select_dtypes(exclude="geometry"))
+    plain = plain.drop(columns=shape_column(plain) or [])
+    return with_columns(plain, pd.DataFrame({"lon": inside.minx, "lat": inside.miny}))
 
 
-def _write(result: Assessment, path: Path, name: str) -> None:
+def _write(result: Assessment, path: Path, map: Any, reference: Any) -> None:
     if path.suffix.lower() == ".html":
         from landloom.publish.report.build import write_assessment
 
-        write_assessment(path, result.summary, name)
+        write_assessment(path, result.summary, Path(name_of(map, "the map")).name)
     elif path.suffix.lower() == ".csv":
         write_table(result.table.reset_index(), path)
     else:

@@ -3,27 +3,61 @@
 from typing import Any
 
 import numpy as np
+import shapely
 from pyproj import CRS, Transformer
 from pyproj.exceptions import CRSError
 
 from landloom.core.errors import InputError
 
 Bounds = tuple[float, float, float, float]
+# Within this of its centre, the equal-area projection keeps lengths to 0.7%.
+MAX_REACH_M = 1_500_000
+
+
+def _on_earth(definition: Any) -> CRS | None:
+    """A CRS that places x and y on the Earth. GeoPackage's "undefined" ones and GDAL's LOCAL_CS do not."""
+    try:
+        crs = CRS.from_user_input(definition)
+    except CRSError:
+        return None
+    return crs if (crs.is_geographic or crs.is_projected) and not crs.name.startswith("Undefined") else None
 
 
 def require_crs(found: Any, given: str | None, name: str) -> CRS:
     """The input's own CRS, else the one that the user gave; never a guess."""
-    if found:
-        own = CRS.from_user_input(found)
-        # GeoPackage's "undefined" systems and GDAL's LOCAL_CS say nothing about where on Earth.
-        if not own.is_engineering and not own.name.startswith("Undefined"):
-            return own
+    if found and (own := _on_earth(found)):
+        return own
     if given is None:
         raise InputError(f"{name} has no CRS. Say which it is in with --crs, such as --crs EPSG:4326.")
-    try:
-        return CRS.from_user_input(given)
-    except CRSError:
-        raise InputError(f"--crs {given} is not a known CRS. Give a code such as EPSG:32633.") from None
+    if (crs := _on_earth(given)) is None:
+        raise InputError(f"--crs {given} is not a known CRS of maps. Give a code such as EPSG:32633.")
+    return crs
+
+
+def with_crs(shapes: Any, given: str | None, name: str) -> Any:
+    """A GeoSeries or GeoDataFrame with its own CRS, or with `given` if it has none that can be true."""
+    crs = require_crs(shapes.crs, given, name)
+    if crs.is_geographic:
+        corners = shapes.geometry.bounds
+        if corners.abs().median().max() > 360:  # GeoJSON with no CRS is said to be in degrees
+            crs = require_crs(None, given, name) if given else crs
+            if crs.is_geographic:
+                raise InputError(
+                    f"{name} is said to be in degrees, but its coordinates are too large. "
+                    "Give its true CRS with --crs."
+                )
+        else:
+            require_not_swapped(corners.minx, corners.miny, name)
+    return shapes.set_crs(crs, allow_override=True)
+
+
+def require_not_swapped(lon: Any, lat: Any, name: str) -> None:
+    """Stop if most of a column of latitudes are impossible, but would do as longitudes."""
+    if 90 < lat.abs().median() <= 360 and lon.abs().median() <= 90:
+        raise InputError(
+            f"{name} has latitudes near {lat.median():.4f} and longitudes near {lon.median():.4f}, "
+            "which cannot be. Swapping longitude and latitude would mend it."
+        )
 
 
 def to_degrees(crs: Any) -> Transformer:
@@ -37,7 +71,8 @@ def metric_crs(shapes: Any) -> CRS:
     Unlike a UTM zone it keeps areas true at any size, and works across 180 degrees.
     """
     corners = shapes.geometry.bounds.dropna().to_numpy()
-    corners = corners[:: max(1, len(corners) // 10_000)]
+    if len(corners) > 20_000:  # thinned in an order of their own, so that the rows' order does not matter
+        corners = corners[np.argsort(corners[:, 0] + corners[:, 1])[:: len(corners) // 10_000]]
     lon, lat = to_degrees(shapes.crs).transform(corners[:, ::2].ravel(), corners[:, 1::2].ravel())
     real = np.isfinite(lon) & (np.abs(lat) <= 90)
     if not real.any():
@@ -48,9 +83,32 @@ def metric_crs(shapes: Any) -> CRS:
 
 
 def to_metric(shapes: Any, crs: Any = None) -> Any:
-    """A GeoSeries or GeoDataFrame in `crs`, or else in its own `metric_crs`."""
+    """A GeoSeries or GeoDataFrame in `crs`, or else in its own `metric_crs`. Impossible shapes become None.
+
+    Without `crs`, polygons that lie too far apart for lengths and directions to be true are refused.
+    """
     flat = shapes.set_crs(shapes.crs.to_2d(), allow_override=True) if shapes.crs.is_compound else shapes
-    return flat.to_crs(metric_crs(flat) if crs is None else crs)
+    metric = flat.to_crs(metric_crs(flat) if crs is None else crs)
+    values = metric.geometry.array
+    corners = shapely.bounds(np.asarray(values))
+    if (impossible := np.isinf(corners).any(axis=1)).any():
+        values = values.copy()
+        values[impossible] = None
+        metric = metric.set_geometry(values) if metric.ndim == 2 else metric.mask(impossible)
+    if crs is None:
+        _require_one_place(corners[~impossible & (shapely.get_dimensions(np.asarray(values)) == 2)])
+    return metric
+
+
+def _require_one_place(corners: Any) -> None:
+    reach = np.hypot(*(corners[:, :2] + corners[:, 2:]).T / 2)
+    # A stray shape or two, such as one at (0, 0), stop nothing.
+    if (far := int((reach > MAX_REACH_M).sum())) > max(1, len(reach) // 1000):
+        raise InputError(
+            f"{far:,} of {len(reach):,} polygons lie up to {np.nanmax(reach) / 1000:,.0f} km from their "
+            f"layer's centre, over the limit of {MAX_REACH_M / 1000:,.0f} km within which one projection "
+            "keeps lengths and directions. Split the layer, and run each place by itself."
+        )
 
 
 def lonlat_bounds(bounds: Any, crs: Any) -> Bounds:

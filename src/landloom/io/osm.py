@@ -15,6 +15,7 @@ import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from landloom.core.errors import InputError
+from landloom.io.paths import gdal_path
 
 CREDIT = "© OpenStreetMap contributors (ODbL)"
 
@@ -31,8 +32,8 @@ def is_extract(source: object) -> bool:
 
 
 def read_footprints(path: str | Path) -> gpd.GeoDataFrame:
-    """Read the buildings, with ``name``, ``building`` and `USE_TAGS`."""
-    columns = ("name", "building", *USE_TAGS)
+    """Read the buildings, with ``name``, ``building``, ``building:levels``, ``height`` and `USE_TAGS`."""
+    columns = ("name", "building", *USE_TAGS, "building:levels", "height")
     return _read(path, "multipolygons", columns, "building IS NOT NULL AND building <> 'no'")
 
 
@@ -66,7 +67,8 @@ def read_points(path: str | Path) -> gpd.GeoDataFrame:
 
 def stated_bounds(path: str | Path) -> shapely.Polygon | None:
     """Return the box, in degrees, that the extract says it covers, if it names one."""
-    bounds = pyogrio.read_info(path, layer="points")["total_bounds"]
+    with gdal_path(path) as address:
+        bounds = pyogrio.read_info(address, layer="points")["total_bounds"]
     return None if bounds is None else shapely.box(*bounds)
 
 
@@ -78,11 +80,11 @@ def _read(path: str | Path, layer: str, columns: tuple[str, ...], where: str) ->
     if not Path(path).is_file():
         raise InputError(f"{path} does not exist. Check the path.")
     try:
-        with warnings.catch_warnings():
+        with gdal_path(path) as address, warnings.catch_warnings():
             # Ways cut by the edge of an extract are expected; their rings are closed below.
             warnings.filterwarnings("ignore", "Non closed ring|organizePolygons")
             rows: gpd.GeoDataFrame = pyogrio.read_dataframe(
-                path,
+                address,
                 layer=layer,
                 where=where,
                 use_arrow=False,  # Arrow's path takes a truncated file for a whole one

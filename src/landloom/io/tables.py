@@ -4,18 +4,19 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import pandas as pd
 
 from landloom.core.errors import InputError, listed
+from landloom.io.headings import header_row, match_heading, usual_headings
 from landloom.io.output import atomic
 
-TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".points")
+TEXT_SUFFIXES = (".csv", ".tsv")  # of outputs
 MAX_BYTES = 1 << 30
+FIRST_ROWS = 200  # in which the headings are sought
 # ArcGIS and QGIS have their own words for x and y.
 X, Y = ("x", "point_x", "xcoord"), ("y", "point_y", "ycoord")
 LONGITUDE = ("lon", "longitude", "lng", "long", "gps_longitude", *X)
@@ -24,103 +25,161 @@ OWN_COLUMNS = (
     *("row", "origin", "confidence", "decided_by", "design", "stratum", "weight"),
     *("stratum_size", "stratum_area_m2", "stratum_drawn", "sample_format"),
 )
-_HEAD, _CHUNK = 200_000, 50_000  # characters in which the header is sought; rows in memory as lists
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
+_CODE_PAGES = (*(f"cp{page}" for page in (1250, 1251, 1252, 1253, 1254, 1255, 1256, 932, 949)), "gb18030")
+# On tables of a few names, Windows-1252 nearly always scores above this share of the best if it is right.
+_PLAUSIBLE = 0.55
+_FIRST_CHARACTERS = 100_000  # under the csv module's limit for one cell
 _FORMULA = r"[=+\-@\t\r]"
-_NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
+_UNIT = r"|-|\(.*\)|\[.*\]|°|%|deg|degrees|m|m2|m²|ha"
+_NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "null", "<null>", "none", "-")
 
 
-def read_table(path: str | Path, encoding: str | None = None) -> pd.DataFrame:
-    """Read delimited text. Every cell stays text, so that codes keep their zeros; empty cells are NA."""
-    from charset_normalizer import from_path
+def encoding_of(data: bytes, given: str | None, name: str) -> str:
+    """Unicode, else the encoding that the user gave, else Windows-1252 if the text reads well in it."""
+    from chardet import detect_all
 
-    path = Path(path)
-    if not path.is_file():
-        raise InputError(f"{path} does not exist.")
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path} is over the limit of {MAX_BYTES >> 30} GB for a text table. Split it.")
-    readings = from_path(path, cp_isolation=["utf_8", "utf_16", encoding or "cp1252"], threshold=1)
-    decoded = min(
-        readings, key=lambda reading: not reading.encoding.startswith("utf"), default=None
-    )  # Unicode first
-    if decoded is None:
-        raise InputError(f"{path} is not readable text. Save it as CSV in UTF-8.")
-    csv.field_size_limit(MAX_BYTES)  # an outline in WKT is one long cell
+    candidates = _UNICODE + _CODE_PAGES
+    found = detect_all(data, True, max_bytes=len(data) + 1, include_encodings=candidates, compat_names=False)
+    likely = [one["encoding"] for one in found if one["confidence"] >= _PLAUSIBLE * found[0]["confidence"]]
+    if likely[0] in _UNICODE:
+        return str(likely[0])
+    if given or "cp1252" in likely:
+        return given or "cp1252"
+    if likely[0] is None:
+        raise InputError(f"Cannot read {name}: it is damaged, or is no layer or table of a known format.")
+    raise InputError(
+        f"The text in {name} is not Unicode, and its encoding is unclear. "
+        f"Give it, such as --encoding {likely[0]}, or save the file as UTF-8."
+    )
+
+
+def decode(data: bytes, encoding: str, name: str) -> str:
+    """Bytes as text. A bad byte spoils only its own character."""
     try:
-        with path.open(encoding=decoded.encoding, newline="") as file:
-            return _parse(file, path, unclosed=str(decoded).count('"') % 2 == 1)
-    except csv.Error as error:
-        raise InputError(f"{path} is not a readable table: {error}. Check its quotation marks.") from None
+        return data.decode(encoding, "replace")
+    except LookupError:
+        raise InputError(f"Cannot read {name}: --encoding {encoding} is unknown. Try cp1250.") from None
 
 
-def _rows(lines: Iterable[str], delimiter: str, *, strict: bool = False) -> Iterator[list[str]]:
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
-    return (row for row in reader if "".join(row).strip())
+def read_table(path: str | Path, encoding: str | None = None, name: str | None = None) -> pd.DataFrame:
+    """Read delimited text. Every cell stays text, so that codes keep their zeros; empty cells are NA."""
+    path, name = Path(path), name or str(path)
+    if not path.is_file():
+        raise InputError(f"{name} does not exist.")
+    check_text_size(path, name)
+    data = path.read_bytes()
+    text = decode(data, encoding_of(data, encoding, name), name)
+    # Excel may name the delimiter in a first line and QGIS a CRS. A table copied from a chat has a fence.
+    text = re.sub(r"\A\ufeff*((sep=.|#CRS:.*|```\w*)\r?\n)?", "", text).removesuffix("```\n")
+    samples = {mark: _first_rows(text, mark) for mark in "\t;,|"}
+    delimiter = max(samples, key=lambda mark: _support(samples[mark]))
+    if not any(_support(samples[delimiter])):
+        delimiter = "\x1f"  # one column
+    rows = _first_rows(text, delimiter)
+    if not any(map("".join, rows)):
+        raise InputError(f"{name} is empty.")
+    start = header_row(rows)
+    width = len(rows[start])
+    cells = _all_cells(text, delimiter, max(map(len, rows)) + 2, name)
+    if (stray := (cells.iloc[start:, width:] != "").any(axis=1)).any():
+        row = stray.idxmax()
+        raise InputError(
+            f"{name}: row {row - start} has {cells.columns[cells.loc[row] != ''][-1] + 1} cells under "
+            f"{width} headings. Put quotation marks round cells that hold {delimiter!r}."
+        )
+    _require_whole_last_row(text, delimiter, rows[start:], name)
+    return table_from_cells(cells.iloc[start:, :width], name)
 
 
-def _header_of(sample: list[list[str]]) -> tuple[int, int]:
-    """The header's place among the first rows, and how many rows bear it out."""
-    if not sample:
-        return 0, 0
-    widths = Counter(len(row) for row in sample)
-    usual = max(widths, key=lambda width: (widths[width], width))
-    filled = [sum(bool(cell.strip()) for cell in row) for row in sample]
-    # A title fills one cell, even where a spreadsheet has padded it to the table's width.
-    least = min(2, usual, max(filled))
-    start = next((i for i, row in enumerate(sample) if len(row) >= usual and filled[i] >= least), 0)
-    named = not any(re.fullmatch(r"-?\d+\.?\d*", cell) for cell in sample[start][:2])
-    return start, (widths[usual] + named) * (usual > 1)
+def check_text_size(path: Path, name: str) -> None:
+    """Refuse, unread, a file that is too large to be read as text."""
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{name} is over the limit of {MAX_BYTES >> 30} GB for a text table. Split it.")
 
 
-def _parse(file: TextIO, path: Path, *, unclosed: bool) -> pd.DataFrame:
-    # Excel may name the delimiter in a first line, and QGIS a CRS.
-    head = re.sub(r"\A\ufeff*((sep=.|#CRS:.*)\r?\n)?", "", file.read(_HEAD) + file.readline())
-    lines = list(io.StringIO(head, newline=""))
-    found = {mark: _header_of(list(islice(_rows(lines, mark), 200))) for mark in "\t;,|"}
-    delimiter = max(found, key=lambda mark: found[mark][1])
-    start, support = found[delimiter]
-    rows = islice(_rows(chain(lines, file), delimiter if support else "\x1f", strict=unclosed), start, None)
-    if not (header := [name.strip() for name in next(rows, [])]):
-        raise InputError(f"{path} is empty.")
-    width = len(header)
+def _first_rows(text: str, delimiter: str) -> list[list[str]]:
+    lines = io.StringIO(text[:_FIRST_CHARACTERS], newline="")
+    return list(islice(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), FIRST_ROWS))
 
-    def fitted(number: int, row: list[str]) -> list[str]:
-        if "".join(row[width:]).strip():
-            raise InputError(
-                f"{path}: row {number} has {len(row)} cells under {width} headings. "
-                f"Put quotation marks round cells that hold {delimiter!r}."
-            )
-        return row[:width] + [""] * (width - len(row))
 
-    even = (row if len(row) == width else fitted(number, row) for number, row in enumerate(rows, 1))
-    chunks = chain(iter(lambda: list(islice(even, _CHUNK)), []), [[]])
-    parts = [pd.DataFrame(chunk, columns=range(width), dtype="str") for chunk in chunks]
-    columns = []
-    for place, cells in pd.concat(parts, ignore_index=True).items():
-        cells = cells.str.strip().str.replace(f"^'({_FORMULA})", r"\1", regex=True)
-        if header[place] or (cells != "").any():
-            columns.append(cells.mask(cells == "").rename(header[place] or f"column_{place + 1}"))
-    table = pd.concat(columns, axis=1)
+def _support(rows: list[list[str]]) -> tuple[int, int]:
+    """How well a delimiter fits: the usual headings that it reveals, and the rows that it splits alike."""
+    widths = Counter(len(row) for row in rows if any(row))
+    usual = max(widths, key=lambda width: (widths[width], width), default=0)
+    header = rows[header_row(rows)] if rows else []
+    return (usual_headings(header) if len(header) > 1 else 0), (widths[usual] if usual > 1 else 0)
+
+
+def _all_cells(text: str, delimiter: str, width: int, name: str) -> pd.DataFrame:
+    # A first line of numbers gives pandas the width, which no line of the file can be trusted for.
+    numbered = delimiter.join(map(str, range(width))) + "\n" + text
+    try:
+        cells = pd.read_csv(
+            io.BytesIO(numbered.encode()),
+            sep=delimiter,
+            usecols=range(width),
+            index_col=False,
+            dtype="str",
+            na_filter=False,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+        )
+    except pd.errors.ParserError:
+        raise InputError(
+            f"{name} is not a readable table: it is cut short, or its quotation marks do not pair up."
+        ) from None
+    return cells.set_axis(range(width), axis=1).apply(lambda column: column.str.strip())
+
+
+def _require_whole_last_row(text: str, delimiter: str, rows: list[list[str]], name: str) -> None:
+    """A download that stopped leaves a last line with no end, and with fewer cells than the others."""
+    last = text[max(text.rfind("\n"), text.rfind("\r")) + 1 :]
+    whole = min((len(row) for row in rows[:-1] if any(row)), default=0)
+    if '"' not in last and 0 < last.count(delimiter) < whole - 1:
+        raise InputError(f"{name} is cut short: its last line ends at {last[-30:]!r}. Get it again.")
+
+
+def table_from_cells(cells: pd.DataFrame, name: str) -> pd.DataFrame:
+    """The table in some trimmed text cells that start at its headings, less the rows that hold no data."""
+    cells = cells.apply(lambda column: column.str.replace(f"^'({_FORMULA})", r"\1", regex=True))
+    header, body = cells.iloc[0].tolist(), cells.iloc[1:]
+    filled = (body != "").sum(axis=1)
+    data = (filled > 0) & ~(body == header).all(axis=1)  # joined files repeat their headings
+    if len(header) > 1 and data.any():
+        first, last = data.idxmax(), (filled > 1)[::-1].idxmax()
+        data[first] = not body.loc[first].str.fullmatch(_UNIT).all()
+        if filled.get(last + 1) == 0:  # notes under the table
+            data.loc[last + 1 :] = False
+    body = body[data].reset_index(drop=True)
+    columns = [
+        column.mask(column == "").rename(header[place] or f"column_{place + 1}")
+        for place, (_, column) in enumerate(body.items())
+        if header[place] or (column != "").any()
+    ]
+    if not columns:
+        raise InputError(f"{name} is empty.")
+    return require_distinct_columns(pd.concat(columns, axis=1), name)
+
+
+def require_distinct_columns(table: pd.DataFrame, name: str) -> pd.DataFrame:
+    """The table, unless two of its columns have one name."""
     if table.columns.has_duplicates:
         twice = table.columns[table.columns.duplicated()].unique()
-        raise InputError(f"{path} has more than one column called {listed(twice)}. Rename one.")
+        raise InputError(f"{name} has more than one column called {listed(twice)}. Rename one.")
     return table
 
 
 def find_column(table: pd.DataFrame, *names: str) -> Any:
-    """The first of `names` that the table has, whatever its case, spacing or unit in brackets; or None."""
+    """The first of `names` that the table has, whatever its case, spacing or unit in brackets; or None.
 
-    def key(name: object) -> str:
-        return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", str(name).casefold())
-
-    columns = {key(column): column for column in reversed(table.columns)}
-    for name in names:
-        if name in table.columns or key(name) in columns:
-            return name if name in table.columns else columns[key(name)]
-    return None
+    A name that fits several columns equally well finds none of them.
+    """
+    return match_heading(table.columns, names)
 
 
 def respelt(table: pd.DataFrame) -> pd.DataFrame:
-    """A table that landloom handed out, with its own headings as it wrote them, whatever a program did."""
+    """A table that landloom handed out, with its headings as it wrote them, whatever a program did."""
     found = {find_column(table, name): name for name in OWN_COLUMNS if name not in table.columns}
     if find_column(table, "id", "file") and not find_column(table, "origin", "stratum"):
         found.pop(find_column(table, "row"), None)  # in a user's own table, ROW may be a right of way
@@ -131,17 +190,29 @@ def require_column(table: pd.DataFrame, name: str, where: str) -> Any:
     """As `find_column`, but a missing column is an error that lists those there are."""
     if (found := find_column(table, name)) is None:
         raise InputError(f"{where} has no column {name!r}. It has {listed(table.columns, 30)}.")
+    first = next(iter(table[found].dropna()[:1].tolist()), None)
+    if pd.api.types.is_list_like(first):
+        raise InputError(f"The column {found!r} of {where} holds lists or records. Name one of plain values.")
     return found
 
 
-def to_numbers(column: pd.Series, where: str) -> pd.Series:
-    """Read a column of coordinates or small measures, with a decimal point or comma."""
+def to_numbers(column: pd.Series, where: str, *, whole: bool = False) -> pd.Series:
+    """Read a column of numbers, with a decimal point or comma, and any marks between thousands.
+
+    In `whole` numbers, such as counts, a mark before three last digits is one between thousands.
+    """
     if pd.api.types.is_numeric_dtype(column):
         return column.astype(float)
-    text = column.astype("str").str.strip().str.removesuffix("°").str.replace("\u2212", "-")
-    text = text.mask(text.str.lower().isin(_NO_VALUE))
+    text = column.astype("str").str.normalize("NFKC").str.strip().str.removesuffix("°")
+    text = text.str.replace("\u2212", "-").mask(text.str.lower().isin(_NO_VALUE))
+    # A space or an apostrophe can only group digits. So can a mark that repeats, or comes before the other.
+    for mark, other in (("[ '\u2019]", "[.,]"), (",", r"\."), (r"\.", ",")):
+        grouped = text.str.fullmatch(rf"[+-]?[1-9]\d{{0,2}}({mark}\d{{3}})+({other}\d+)?")
+        sure = text[grouped].str.contains(f"{mark}.*(?:{mark}|{other})") | (other == "[.,]")
+        if sure.any() or (whole and not text.dropna().str.endswith("000").all()):
+            text = text.mask(grouped, text.str.replace(mark, "", regex=True))
     numbers = pd.to_numeric(text.str.replace(",", "."), errors="coerce").astype(float)
-    bad = numbers.isna() & text.notna()
+    bad = ~(numbers.abs() < float("inf")) & text.notna()
     # Too large for degrees, and always three digits: the comma may as well mark thousands.
     if text.dropna().str.fullmatch(r"-?[1-9]\d{0,2},\d{3}").all():
         bad |= numbers.abs() > 360

@@ -4,7 +4,7 @@ import io
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -15,17 +15,21 @@ import pyogrio
 import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from landloom.core.crs import require_crs
+from landloom.core.crs import with_crs
 from landloom.core.errors import InputError, LandloomError, listed
 from landloom.core.options import is_url, name_of
 from landloom.core.summary import Summary
-from landloom.io import tables
+from landloom.io import ogr, parquet, tables
+from landloom.io.coordinates import coordinate_columns, shape_column
+from landloom.io.coordinates import table_shapes as table_shapes
 from landloom.io.output import atomic
+from landloom.io.paths import gdal_path, unpacked
+from landloom.io.storable import is_nested, storable, with_index_as_columns
 
 MAX_ROWS = 20_000_000
-PARQUET_SUFFIXES = (".parquet", ".geoparquet")
+_DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON", ".fgb": "FlatGeobuf"}
 # Not shapefiles, which cut column names to ten letters.
-OUTPUT_SUFFIXES = (".gpkg", ".geojson", ".fgb", *PARQUET_SUFFIXES, ".csv", ".tsv")
+OUTPUT_SUFFIXES = (*_DRIVERS, *parquet.SUFFIXES, *tables.TEXT_SUFFIXES)
 
 
 def read_rows(
@@ -38,105 +42,69 @@ def read_rows(
 ) -> Any:
     """A layer or a table, as it is: a GeoDataFrame if it has shapes, else a DataFrame.
 
-    `option` is how the user gives `layer`, if they can. More than `most` rows are refused, unread.
+    A primary key, or an index that holds ids, is among the columns. `option` is how the user gives
+    `layer`, if they can. More than `most` rows are refused, unread where the file states their number.
     """
+    name = name_of(source, "The table")
     if isinstance(source, gpd.GeoSeries):
-        source = gpd.GeoDataFrame(geometry=source)
-    if isinstance(source, str | Path) and Path(source).suffix.lower() in tables.TEXT_SUFFIXES:
-        rows = tables.read_table(source, encoding)
-    elif isinstance(source, str | Path):
-        with _reading(source):
-            if Path(source).suffix.lower() in PARQUET_SUFFIXES:
-                return _read_parquet(source, most)
-            rows = _read_layer(source, layer, option, most)
+        rows = gpd.GeoDataFrame(geometry=source)
     elif isinstance(source, pd.DataFrame):
-        rows = source
+        rows = tables.require_distinct_columns(source, name)
+    elif isinstance(source, str | Path):
+        with _opened(source) as address:
+            if parquet.is_parquet(address) if isinstance(address, Path) else name.endswith(parquet.SUFFIXES):
+                rows = parquet.read_parquet(address, name, most)
+            else:
+                rows = ogr.read_layer(address, name, layer=layer, encoding=encoding, option=option, most=most)
+            if rows is None and Path(address).is_dir():
+                raise InputError(f"{name} is a folder that holds no layer. Name a file.")
+            if rows is None:
+                rows = tables.read_table(address, encoding, name)
     else:
         raise InputError(f"Expected a path or a table, not {type(source).__name__}.")
     check_size(len(rows), source, most)
-    return rows
+    if isinstance(rows, gpd.GeoDataFrame) and rows.active_geometry_name not in rows:
+        rows = pd.DataFrame(rows)
+    return with_index_as_columns(rows)
 
 
 def layer_names(path: str | Path) -> list[str]:
-    """The layers of a file that have shapes, or else its tables."""
-    with _reading(path):
-        found = pyogrio.list_layers(path)
-    return [name for name, kind in found if kind] or [name for name, _ in found]
+    """The layers of a file that have shapes, or else its tables. Parquet and plain text may have none."""
+    with _opened(path) as address:
+        if isinstance(address, Path) and parquet.is_parquet(address):
+            return []
+        return ogr.main_layers(ogr.list_layers(address))
+
+
+def layer_info(path: str | Path, layer: str | None = None) -> dict[str, Any]:
+    """What GDAL says of a layer, as `pyogrio.read_info` gives it."""
+    with _opened(path) as address:
+        return dict(pyogrio.read_info(address, layer=layer))
 
 
 @contextmanager
-def _reading(source: str | Path) -> Iterator[None]:
+def _opened(source: str | Path) -> Iterator[Path | str]:
+    """Give the URL or the plain file to read, and turn the readers' errors into one that names the source."""
+    name, address = name_of(source), source
     if not is_url(source) and not Path(source).exists():
-        raise InputError(f"{source} does not exist.")
+        raise InputError(f"{name} does not exist.")
     try:
-        yield
+        with (
+            nullcontext(source) if is_url(source) else unpacked(Path(source), name) as address,
+            warnings.catch_warnings(action="ignore"),  # GDAL's remarks on rings, which are repaired later
+        ):
+            yield address
     except InputError:
         raise
     except (DataSourceError, DataLayerError, ValueError, OSError) as error:
-        reason = str(error).replace(str(source), name_of(source)).partition(";")[0]
-        raise InputError(f"Cannot read {name_of(source)} as a layer or a table: {reason}") from None
+        reason = str(error).replace(str(address), name).partition(";")[0]
+        damage = " It may be cut short or damaged." * (not isinstance(error, OSError) and not is_url(source))
+        raise InputError(f"Cannot read {name} as a layer or a table: {reason.rstrip('.')}.{damage}") from None
 
 
 def check_size(rows: int, source: Any, most: int) -> None:
     """Refuse a source of more than `most` rows."""
-    if rows > most:
-        name = name_of(source, "The table")
-        raise InputError(f"{name} has {rows:,} rows, over the limit of {most:,}. Split it.")
-
-
-def _read_parquet(path: Any, most: int) -> Any:
-    from pyarrow.parquet import read_metadata
-
-    metadata = read_metadata(path)
-    check_size(metadata.num_rows, path, most)
-    return gpd.read_parquet(path) if b"geo" in (metadata.metadata or {}) else pd.read_parquet(path)
-
-
-def _read_layer(path: Any, layer: str | None, option: str, most: int) -> Any:
-    if str(path).lower().endswith(".zip") and not is_url(path):
-        path = _inside_zip(Path(path))
-    names = layer_names(path)
-    if layer is None and names[:1] == ["regions"]:  # a map of our own
-        layer = "regions"
-    if layer is None and len(names) > 1:
-        advice = f"Choose with {option}" if option else "Save the one that you mean as a file of its own"
-        raise InputError(f"{name_of(path)} has several layers: {listed(names, 30)}. {advice}.")
-    if layer is not None and layer not in pyogrio.list_layers(path)[:, 0]:
-        raise InputError(f"{name_of(path)} has no layer {layer!r}. It has {listed(names, 30)}.")
-    layer = layer or next(iter(names), None)
-    # GDAL takes a first row of text for data, if the rows below it are text too.
-    how = {"HEADERS": "FORCE"} if str(path).lower().endswith((".xlsx", ".ods")) else {}
-    info = pyogrio.read_info(path, layer=layer, **how)
-    check_size(info["features"], path, most)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # GDAL's remarks on rings and measures, which are repaired later
-        # Not through Arrow, which is faster but fails on curves and stops at damage without a word.
-        rows = pyogrio.read_dataframe(path, layer=layer, on_invalid="fix", **how)
-    # Whole numbers with gaps arrive as floats, and would be written back as such.
-    declared = zip(info["fields"], info["dtypes"], strict=True)
-    gapped = {name: kind for name, kind in declared if name in rows and rows[name].dtype.kind == "f"}
-    for name in (name for name, kind in gapped.items() if kind == "int64"):
-        if rows[name].abs().max() >= 2**53:  # long ids, which a float has rounded
-            _, exact = pyogrio.read_arrow(path, layer=layer, columns=[name], read_geometry=False, **how)
-            rows[name] = pd.array(exact[name].to_pylist(), "Int64")
-    nullable = {"bool": "boolean", "int16": "Int16", "int32": "Int32", "int64": "Int64"}
-    return rows.astype({name: nullable[kind] for name, kind in gapped.items() if kind in nullable})
-
-
-def _inside_zip(path: Path) -> str:
-    """GDAL looks only at the top of an archive, but people zip the whole folder."""
-    from zipfile import ZipFile, is_zipfile
-
-    members = ZipFile(path).namelist() if is_zipfile(path) else []
-    found = (
-        re.match(r"(?!__MACOSX)(.*\.gdb(?=/)|.*\.(?:gpkg|geojson|fgb)$|.*?(?=[^/]*\.shp$))", name, re.I)
-        for name in members
-    )
-    homes = sorted({match[1].rstrip("/") for match in found if match})
-    if len(homes) > 1 and "" not in homes:  # a shapefile at the top comes first
-        raise InputError(f"{path} holds data in several places: {listed(homes)}. Unpack it, and name one.")
-    folder = homes[0] if homes else ""
-    return f"/vsizip/{path.resolve().as_posix()}/{folder}"
+    ogr.check_size(rows, name_of(source, "The table"), most)
 
 
 def read_vector(
@@ -150,41 +118,29 @@ def read_vector(
 ) -> gpd.GeoDataFrame:
     """A layer with every row, column and shape as it came, and a CRS: its own, else `crs`.
 
-    A table with coordinates or a WKT column counts as a layer.
+    A table with coordinates, or with a column of shapes, counts as a layer.
     """
     name = name_of(source, "The table")
     rows = read_rows(source, layer=layer, encoding=encoding, option=option, most=most)
+    if rows.empty:
+        raise InputError(f"{name} has no rows.")
     if not isinstance(rows, gpd.GeoDataFrame):
-        shapes = table_shapes(rows, name, crs)
-        if shapes is None:
+        if (shapes := table_shapes(rows, name, crs)) is None:
             raise InputError(
                 f"{name} has no shapes, nor lon and lat. Its columns are {listed(rows.columns)}."
             )
+        if shape_column(rows) != "geometry":
+            rows = rows.rename(columns={"geometry": "geometry_input"})
         rows = gpd.GeoDataFrame(rows.drop(columns="geometry", errors="ignore"), geometry=shapes)
-    if rows.empty:
-        raise InputError(f"{name} has no rows.")
-    rows = rows.set_crs(require_crs(rows.crs, crs, name), allow_override=True)
-    if rows.crs.is_geographic and np.abs(rows.geometry.bounds.median()).max() > 360:
-        raise InputError(
-            f"{name} is said to be in degrees, but its coordinates are too large. Check its CRS."
-        )
-    return rows
+    return with_crs(rows, crs, name)
 
 
-def table_shapes(table: pd.DataFrame, name: str, crs: str | None) -> gpd.GeoSeries | None:
-    """The shapes that a plain table's WKT or coordinate columns hold; None if it has neither."""
-    x, y = tables.find_column(table, *tables.LONGITUDE), tables.find_column(table, *tables.LATITUDE)
-    if (wkt := tables.find_column(table, "wkt", "geometry")) is not None:
-        text = table[wkt].astype("str").to_numpy(object, na_value=None)
-        return gpd.GeoSeries(shapely.from_wkt(text, on_invalid="ignore"), index=table.index)
-    if x is None or y is None:
-        return None
-    east, north = tables.to_numbers(table[x], name), tables.to_numbers(table[y], name)
-    points = np.where(np.isfinite(east + north), shapely.points(east, north), np.array(None))
-    degrees = not (max(east.abs().median(), north.abs().median()) > 360)
-    named = x != tables.find_column(table, *tables.X)
-    own = 4326 if degrees and (named or crs is None) else None
-    return gpd.GeoSeries(points, index=table.index, crs=require_crs(own, crs, name))
+def attribute_columns(rows: Any) -> list[Any]:
+    """The columns that describe the rows: all but their shapes, coordinates and primary key."""
+    plain = rows.select_dtypes(exclude="geometry")
+    keys = (rows.attrs.get(ogr.KEY), *rows.index.names, tables.find_column(plain, "fid", "objectid"))
+    others = {*keys, shape_column(plain), *(coordinate_columns(plain) or ())[:2]}
+    return [column for column in plain.columns if column not in others]
 
 
 def repair_polygons(shapes: gpd.GeoSeries, summary: Summary, what: str = "shapes") -> gpd.GeoSeries:
@@ -217,35 +173,45 @@ def check_vector_output(path: str | Path | None) -> None:
 
 def write_layer(rows: Any, path: Path, layer: str, metadata: dict[str, str] | None = None) -> None:
     """Write, or add to a GeoPackage, one layer. For use inside `atomic`."""
-    taken = {str(name).casefold() for name in rows.columns}
-    options = {}
-    if path.suffix.lower() == ".gpkg":
-        # A user's column that has the name of the key or the shape must stay an ordinary column.
-        reserved = {"FID": "fid", "GEOMETRY_NAME": "geom"}
-        options = {key: f"landloom_{name}" for key, name in reserved.items() if name in taken}
-    elif path.suffix.lower() == ".fgb":
-        options = {"SPATIAL_INDEX": "NO"}  # the index would reorder the rows
-    if isinstance(rows, gpd.GeoDataFrame):
-        others = [name for name in rows.select_dtypes("geometry") if name != rows.geometry.name]
-        rows = rows.assign(**{name: rows[name].to_wkt() for name in others})
-    simple = all(kind.kind in "bif" or kind.name in ("str", "string", "geometry") for kind in rows.dtypes)
+    suffix = path.suffix.lower()
+    # Without an index, which would reorder the rows.
+    options = {"SPATIAL_INDEX": "NO"} if suffix == ".fgb" else {}
+    if suffix == ".geojson":
+        # Lists and records are passed as JSON text. Other text that looks like JSON should stay text.
+        options["AUTODETECT_JSON_STRINGS"] = "YES" if any(is_nested(one) for _, one in rows.items()) else "NO"
+        if getattr(rows, "crs", None) and rows.crs.to_epsg() is None:
+            rows = rows.to_crs(4326)  # GeoJSON can name a CRS only by its code
+    rows = storable(rows, suffix)
+    if suffix == ".gpkg":
+        options = _geopackage_names(rows)
     # GDAL does not notice when the disk refuses part of a FlatGeobuf.
-    memory = io.BytesIO() if path.suffix.lower() == ".fgb" else None
+    memory = io.BytesIO() if suffix == ".fgb" else None
     try:
-        pyogrio.write_dataframe(
-            rows,
-            memory or path,
-            driver="FlatGeobuf" if memory else None,
-            layer=layer,
-            layer_metadata=metadata,
-            layer_options=options,
-            promote_to_multi=False,
-            use_arrow=simple and path.suffix.lower() == ".gpkg",
-        )
+        with gdal_path(path) as address:
+            pyogrio.write_dataframe(
+                rows,
+                memory or address,
+                driver=_DRIVERS[suffix],
+                layer=layer,
+                layer_metadata=metadata,
+                layer_options=options,
+                promote_to_multi=False,
+                use_arrow=True,
+            )
     except (DataSourceError, DataLayerError) as error:
         raise LandloomError(f"Cannot write {path.name}: {str(error)[-200:]}") from error
     if memory:
         path.write_bytes(memory.getbuffer())
+
+
+def _geopackage_names(rows: Any) -> dict[str, str]:
+    """Name the key and the shapes. A column `fid` is the key only if that keeps the rows' order."""
+    columns = {name.lower(): rows[name] for name in rows.columns}
+    options = {"GEOMETRY_NAME": "landloom_geom"} if "geom" in columns else {}
+    if (ids := columns.get("fid")) is not None:
+        rising = ids.dtype.kind == "i" and not ids.hasnans and ids.is_monotonic_increasing and ids.is_unique
+        options["FID"] = ids.name if rising and (ids >= 0).all() else ogr.SPARE_KEY
+    return options
 
 
 def write_vector(
@@ -255,11 +221,12 @@ def write_vector(
     check_vector_output(path)
     suffix = Path(path).suffix.lower()
     if suffix in tables.TEXT_SUFFIXES:
+        rows = storable(rows, suffix)
         spatial = isinstance(rows, gpd.GeoDataFrame)
         tables.write_table(rows.to_wkt(rounding_precision=-1) if spatial else rows, path)
         return
     with atomic(path) as draft:
-        if suffix in PARQUET_SUFFIXES:
-            rows.to_parquet(draft)
+        if suffix in parquet.SUFFIXES:
+            parquet.write_parquet(storable(rows, suffix), draft)
         else:
-            write_layer(rows, draft, layer or draft.stem, metadata)
+            write_layer(rows, draft, layer or re.sub(r"^\W+", "", draft.stem) or "layer", metadata)
