@@ -57,6 +57,11 @@ class LabelledRows(Shown):
     summary: Summary
     outputs: Sequence[Path] = ()
 
+    def __post_init__(self) -> None:
+        # A named index is also read as a column, so that `id` can name it. Both would break `reset_index`.
+        copies = [name for name in self.table.index.names if name in self.table.columns]
+        object.__setattr__(self, "table", self.table.drop(columns=copies))
+
     def __repr__(self) -> str:
         labelled = self.table["label"].notna().sum()
         return f"<LabelledRows: {labelled:,} of {len(self.table):,} rows labelled>"
