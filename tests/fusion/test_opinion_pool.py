@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -53,16 +55,32 @@ def test_a_source_is_neutral_between_classes_that_it_cannot_tell_apart(said, fus
     assert columns.p_forest[0] < columns.p_residential[0] / 3
 
 
-def test_neighbours_choose_only_among_classes_that_the_evidence_leaves_tied(said, fused):
-    built = np.arange(30) != 2
-    aerial = said("aerial", {"open": ~built, "built_up": built})
-    photos = said(
-        "photos", {name: p * 30 for name, p in photos_of("public", 0.9).items()}, np.arange(30) == 0
-    )
-    columns, _ = fused(aerial, photos)
-    assert columns.label[[0, 1, 2, 29]].tolist() == ["public", "public", "recreation", "residential"]
-    assert columns.decided_by[[0, 1, 29]].tolist() == ["photos", "neighbours", "aerial"]
-    assert columns.p_forest[1] == pytest.approx(columns.p_forest[29])
+def test_a_tie_gives_no_label(said, fused):
+    covers = pd.DataFrame([[0, 1, 0, 0, 0], [0.2, 0.8, 0, 0, 0], [0.8, 0.2, 0, 0, 0]], columns=COVERS)
+    columns, summary = fused(said("image", covers))
+    assert columns.label.fillna("").tolist() == ["", "", "water"]
+    assert columns.p_water[:2].isna().all() and "no label: 2" in summary.method
+
+
+def test_base_rates_count_once(said, fused):
+    legend, rates = {"classes": {"a": {}, "b": {}}}, pd.Series({"a": 0.9, "b": 0.1})
+    prior = replace(said("one", {"a": [0.7, 0.5], "b": [0.3, 0.5]}, coverage=[1, 0]), is_prior=True, trust=1)
+    # Odds of 3 where 9 are usual: a likelihood ratio of a third.
+    other = replace(said("other", {"a": [0.75] * 2, "b": [0.25] * 2}), base_rates=rates, trust=1)
+    columns, _ = fused(other, prior, legend=legend)
+    assert columns.p_a.tolist() == pytest.approx([7 / (7 + 9), 0.75], abs=1e-4)
+
+
+def test_a_prior_is_shared_among_finer_classes_by_its_subclasses_and_refinements(said, fused):
+    means = {"villas": "house", "other_homes": "residential", "schools": "public", "clinics": "public"}
+    legend = {"classes": {name: {"means": {"buildings": [own]}} for name, own in means.items()}}
+    homes = {"residential": pd.DataFrame({"house": [0.25] * 2, "apartments": [0.75] * 2})}
+    prior = said("buildings", {"residential": [0.8, 0.2], "public": [0.2, 0.8]})
+    prior = replace(prior, is_prior=True, subclasses=homes, trust=1)
+    tags = replace(said("tags", {"clinics": [1, 1]}, 0), refinement=pd.DataFrame({"clinics": [0, 1.0]}))
+    got = fused(prior, tags, legend=legend)[0].filter(regex="^p_").to_numpy()
+    assert fused(prior, legend=legend)[0].label.fillna("").tolist() == ["other_homes", ""]
+    np.testing.assert_allclose(got, [[0.2, 0.6, 0.1, 0.1], [0.05, 0.15, 0, 0.8]], atol=0.001)
 
 
 def test_a_class_that_the_legend_says_nothing_of_is_neither_helped_nor_harmed(said, fused):
@@ -75,22 +93,14 @@ def test_what_the_legend_has_no_class_for_counts_as_unseen(said, fused):
     assert fused(said("buildings", SHOP), legend=legend)[0].label.isna().all()
 
 
-@pytest.mark.parametrize(
-    ("legend", "expected"),
-    [
-        ("urban", ["water", "residential", "farmland", "forest"]),
-        ("campus", ["water", "study", "park", "park"]),
-    ],
-)
-def test_an_image_alone_gives_each_cover_its_likeliest_use(said, fused, legend, expected):
-    columns, _ = fused(said("image", pd.DataFrame(np.eye(5)[:4], columns=COVERS)), legend=legend)
-    assert columns.label.tolist() == expected
-    assert columns.confidence[1] < 0.4 < columns.confidence[0]
+def test_an_image_alone_labels_the_covers_that_have_one_likeliest_use(said, fused):
+    columns, _ = fused(said("image", pd.DataFrame(np.eye(5)[:4], columns=COVERS)))
+    assert columns.label.fillna("").tolist() == ["water", "", "farmland", "forest"]
 
 
 def test_trees_over_a_small_lot_do_not_make_it_a_forest(said, fused):
     trees = said("image", pd.DataFrame(np.eye(5)[3:4], columns=COVERS))
-    assert fused(trees, side=25)[0].label[0] == "residential"
+    assert fused(trees, side=25)[0].label.isna().all()
     assert fused(trees, side=25, paper=True)[0].label[0] == "forest"
 
 

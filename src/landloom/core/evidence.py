@@ -1,5 +1,6 @@
 """What passes between the sources and the fusion, and the columns that a labelled table gains."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -42,6 +43,18 @@ class Study:
 
 
 @dataclass(frozen=True)
+class FloorSpace:
+    """Square metres of floor in each region. `by_class` and `undecided` add up to all of it."""
+
+    by_class: pd.DataFrame
+    """By the source's own classes."""
+    undecided: Floats
+    """Floor whose use is best judged by the use of the whole region."""
+    ground: Floats
+    """How much of the total is on the ground floor."""
+
+
+@dataclass(frozen=True)
 class Evidence:
     """What one source says about each region, a row for each.
 
@@ -53,6 +66,20 @@ class Evidence:
 
     A source may also have `columns` to add to the map, a row for each region; `footprints`, as a GeoSeries
     in the regions' CRS; and a `backdrop`, a `Raster` to show under the map.
+
+    Attributes
+    ----------
+    is_prior
+        The likelihoods are each region's probabilities, base rates included, for other evidence to update.
+    base_rates
+        By own class, any fixed base rates that the likelihoods hold. Pooling counts base rates once.
+    subclasses
+        By own class, each region's shares of its finer classes, for legends that tell them apart.
+    includes
+        The names of the extracts whose building tags and points this evidence has counted.
+    refinement
+        By the legend's classes, support that the prior has counted already. It only chooses among classes
+        that the prior cannot tell apart.
     """
 
     source: str
@@ -65,6 +92,12 @@ class Evidence:
     columns: pd.DataFrame | None = None
     footprints: Any = None
     backdrop: Any = None
+    is_prior: bool = False
+    base_rates: pd.Series | None = None
+    subclasses: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    includes: tuple[str, ...] = ()
+    refinement: pd.DataFrame | None = None
+    floor_space: FloorSpace | None = None
 
 
 def label_columns(probabilities: pd.DataFrame) -> pd.DataFrame:

@@ -4,10 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
+from landloom.core.arrays import Floats, Mask
 from landloom.core.evidence import Evidence, Study
-from landloom.fusion.opinion_pool import Prediction, opinions_of, pool
-from landloom.fusion.ties import break_ties
+from landloom.fusion.opinion_pool import MIN_COVERAGE, Opinion, Prediction, opinions_of, pool
+from landloom.fusion.ties import from_neighbours, tied_classes
 from landloom.fusion.validation import Scorer
+from landloom.regions.outlines import are_networks
 
 METHOD = "The sources' evidence was pooled through the legend, each by how much of a region it saw."
 GARDEN_M2 = 1500  # trees on a lot of this size are as likely a garden as a wood
@@ -23,7 +27,11 @@ class Outcome:
 
 
 class Pooling:
-    """A study's evidence, as opinions and as their pooled prediction."""
+    """A study's evidence, as opinions and as their pooled prediction.
+
+    `probabilities` has a row for every region. `prediction` has none for a tie, nor outside `seen`: the
+    regions that have enough evidence, and are no street network.
+    """
 
     def __init__(
         self,
@@ -32,27 +40,65 @@ class Pooling:
         trust: Mapping[str, float],
         *,
         verbatim: bool = False,
+        fill: bool = False,
     ) -> None:
-        self.study, self.evidence = study, evidence
+        self.study, self.evidence, self.trust, self.verbatim, self.fill = (
+            study,
+            evidence,
+            trust,
+            verbatim,
+            fill,
+        )
         self.sources = [item.source for item in evidence]
-        heard = evidence if verbatim else [_allow_for_gardens(item, study) for item in evidence]
-        self.opinions = opinions_of(heard, study.legend, trust, verbatim=verbatim)
-        self.untouched = verbatim or self.sources == ["photos"]
-        self.prediction = self.without(None)
+        self.placed = study.regions.notna().to_numpy() & ~are_networks(study.regions.to_numpy())
+        self.opinions = self._opinions(None)
+        pooled, self.seen, self.tied = self._pool(self.opinions)
+        self.probabilities = pooled.probabilities
+        self.prediction = pooled.only(self.seen & ~self.tied.any(axis=1))
 
     def without(self, source: str | None) -> Prediction:
         """The prediction of the other sources."""
-        others = [opinion for opinion in self.opinions if opinion.source != source]
-        regions = self.study.regions
-        prediction = pool(others, len(regions), len(self.study.legend.names)).only(regions.notna().to_numpy())
-        return prediction if self.untouched else break_ties(prediction, regions)
+        pooled, seen, tied = self._pool(self._opinions(source))
+        return pooled.only(seen & ~tied.any(axis=1))
+
+    def probabilities_without(self, source: str | None) -> Floats:
+        """The other sources' `probabilities`."""
+        return self._pool(self._opinions(source))[0].probabilities
+
+    def _opinions(self, without: str | None) -> list[Opinion]:
+        others = [item for item in self.evidence if item.source != without]
+        others = others if self.verbatim else [_allow_for_gardens(item, self.study) for item in others]
+        return opinions_of(others, self.study.legend, self.trust, verbatim=self.verbatim)
+
+    def _pool(self, opinions: Sequence[Opinion]) -> tuple[Prediction, Mask, Mask]:
+        """The product of some opinions, the regions that they saw, and those regions' tied classes."""
+        count, classes = len(self.placed), len(self.study.legend.names)
+        pooled = pool(opinions, count, classes)
+        seen = self.placed & (
+            sum((opinion.coverage for opinion in opinions), np.zeros(count)) >= MIN_COVERAGE
+        )
+        stated = np.any([np.zeros(classes, bool), *(opinion.stated for opinion in opinions)], axis=0)
+        grouped = any(item.is_prior for item in self.evidence)
+        tied = tied_classes(pooled.probabilities, stated, exact=self.verbatim, grouped=grouped)
+        return pooled, seen, tied & seen[:, None]
+
+    def _filled(self) -> tuple[Prediction, str]:
+        prediction, method = self.prediction, METHOD
+        if self.fill:
+            choices = self.tied | (self.placed & ~self.seen)[:, None]
+            prediction = from_neighbours(prediction, self.probabilities, choices, self.study.regions)
+            if filled := (prediction.labelled & ~self.prediction.labelled).sum():
+                method += f" Regions with no label from it that took their neighbours' class: {filled:,}."
+        if ties := (self.tied.any(axis=1) & ~prediction.labelled).sum():
+            method += f" Regions whose evidence fits several classes equally, and have no label: {ties:,}."
+        return prediction, method
 
     def outcome(self, *, calibrate: bool = False) -> Outcome:
         """The pooled map. No known label has a part in its own region's evidence, so all can be scored."""
-        scorer = Scorer.of(self.study, self.prediction.labelled)
+        prediction, method = self._filled()
+        scorer = Scorer.of(self.study, prediction.labelled)
         if not len(scorer.rows):
-            return Outcome(self.prediction, METHOD, None)
-        prediction = self.prediction
+            return Outcome(prediction, method, None)
         if calibrate:
             from landloom.fusion.stacking import sharpened
 
@@ -60,7 +106,7 @@ class Pooling:
                 prediction, probabilities=sharpened(prediction.probabilities, scorer.rows, scorer.truth)
             )
         without = {name: scorer.headline(self.without(name).probabilities) for name in self.sources}
-        return Outcome(prediction, METHOD, scorer.figures(prediction.probabilities) | {"without": without})
+        return Outcome(prediction, method, scorer.figures(prediction.probabilities) | {"without": without})
 
 
 def _allow_for_gardens(evidence: Evidence, study: Study) -> Evidence:
