@@ -33,6 +33,7 @@ class Town:
     def publish(self, folder, **options):
         options = PublishOptions(dpi=72, **options)
         shown = {"evidence": self.evidence, "id_column": "lot", "options": options}
+        shown["inputs"] = {"regions": Path("/home/someone/lots.gpkg"), "zoning": self.table}
         publish_map(folder, self.table, self.legend, self.summary, **shown)
         return folder
 
@@ -42,19 +43,22 @@ def _photo_evidence(folder, probabilities):
     exif[0x010F] = "SecretCamera"
     exif.get_ifd(0x8825)[2] = (45.0, 9.0, 0.0)
     Image.new("RGB", (900, 600), "red").save(folder / "house.jpg", exif=exif, comment="SecretComment")
+    Image.new("RGB", (90, 60), "blue").save(folder / "bedroom.jpg")
     details = pd.DataFrame(
         {
-            "region": [1, 1],
-            "file": [folder / "house.jpg", folder / "<b>gone.jpg"],
-            "label": ["commercial", MARKUP],
-            "confidence": [0.8, 0.5],
-            "owner": ["Ada", MARKUP],
-            "licence": ["CC BY 4.0", None],
-            "link": ["https://example.org/1", "javascript:window.broken=1"],
+            "region": [1, 1, 1],
+            "file": [folder / "house.jpg", folder / "<b>gone.jpg", folder / "bedroom.jpg"],
+            "label": ["commercial", MARKUP, "residential"],
+            "confidence": [0.8, 0.5, 0.9],
+            "indoors": [0.9, 0.1, 0.9],
+            "owner": ["Ada", MARKUP, None],
+            "licence": ["CC BY 4.0", None, None],
+            "link": ["https://me:Secret@example.org/1", "javascript:window.broken=1", None],
         }
     )
     summary = Summary("Photos were labelled.", credits=["Photos from the archive"])
-    summary.skip("photos with no position", ["/home/someone/trip/a.jpg", MARKUP])
+    summary.skip("photos with no position", ["/home/someone/a.jpg", MARKUP])
+    summary.note("Read C:\\Users\\someone\\b.csv and https://me:Secret@example.org/c.tif?key=Secret.")
     seen = np.where(np.arange(12) < 6, 0.75, 0)
     return Evidence("photos", probabilities.fillna(0.25), seen, pd.DataFrame(), summary, details, trust=1)
 
@@ -68,7 +72,9 @@ def town(tmp_path_factory):
     x, y = WEST + 100 * (np.arange(12) % 4), SOUTH + 100 * (np.arange(12) // 4)
     lots = [f"{number:03}" for number in range(12)]
     lots[2] = '=cmd|"x", y'
-    rows = gpd.GeoDataFrame({"lot": lots}, geometry=shapely.box(x, y, x + 100, y + 100), crs=32633)
+    rows = gpd.GeoDataFrame(
+        {"lot": lots, "owner": "Secret person"}, geometry=shapely.box(x, y, x + 100, y + 100), crs=32633
+    )
 
     labels = [0, 1, 0, 0, 0, 2, 0, 0, 1, 3, 2, 0]
     confidence = np.array([0.9, 0.6, 0.4, 0.95, 0.85, 0.5, 0.8, 0.7, 0.75, 0.99, 1, np.nan])[:, None]
@@ -76,9 +82,12 @@ def town(tmp_path_factory):
     probabilities = pd.DataFrame(values, columns=legend.names)
     decided_by = pd.array([*["photos"] * 10, "known", None], dtype="str")
     table = with_columns(rows, label_columns(probabilities).assign(area_m2=1e4, decided_by=decided_by))
+    table["origin"] = pd.Series({10: "suggested"}, dtype="str")
+    table = table.assign(floor_area_m2=500.0, share_residential=0.8, share_commercial=0.2)
     zones = pd.DataFrame({"region": 1, "value": ["B-2", "R-1", "B-2"], "share": [0.3, 0.4, 0.3]})
+    read = Summary(figures={"means": {"commercial": ["B-2"]}})
     zoning = Evidence(
-        "zoning", probabilities.fillna(0.25), np.zeros(12), pd.DataFrame(), details=zones, trust=0.95
+        "zoning", probabilities.fillna(0.25), np.zeros(12), pd.DataFrame(), read, zones, trust=0.95
     )
     evidence = [_photo_evidence(folder, probabilities), zoning]
     town = Town(table, legend, Summary("Pooled.", credits=["Parcels © the city"]), evidence, folder / "map")
@@ -106,15 +115,16 @@ def browser():
 def visit(browser):
     """Open a file offline. The test fails if the page throws, runs a user's text or asks for anything."""
     context = browser.new_context(offline=True)
+    context.set_default_timeout(20_000)
     faults = []
 
-    def open_page(path, width=1280, height=800):
+    def open_page(path, width=1280, height=800, fragment=""):
         page = context.new_page()
         page.set_viewport_size({"width": width, "height": height})
         page.on("pageerror", faults.append)
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))
         page.on("request", lambda request: request.url == path.as_uri() or faults.append(request.url))
-        page.goto(path.as_uri())
+        page.goto(path.as_uri() + fragment)
         if page.locator("canvas").count():
             page.wait_for_selector("body[data-drawn-ms]")
         return page

@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -16,7 +17,8 @@ from landloom import InputError, assess, draw_map, load_legend, sample
 from landloom.api.results import ClassRaster
 from landloom.core.legend import Legend
 from landloom.core.summary import Summary
-from landloom.io.geotiff import RasterClass, write_classes
+from landloom.io.classes import RasterClass
+from landloom.io.geotiff import write_classes
 from landloom.io.grids import Grid
 from landloom.io.rasters import Raster, open_raster
 from landloom.publish.pixels import raster_content
@@ -171,6 +173,23 @@ def test_bad_input_gets_one_message_and_writes_nothing(town, tmp_path, cli):
     assert not out.parent.exists()
 
 
+def test_control_characters_do_not_break_the_style_or_the_svg(town, tmp_path):
+    legend = Legend(title="Use\x02", classes={"residential": {"title": "Ho\x01mes"}})
+    draw_map(town.table, [tmp_path / "m.gpkg", tmp_path / "m.svg"], legend=legend, credit="By\x0b us")
+    assert "residential" in style_of(tmp_path / "m.gpkg")
+    assert {"Homes", "Use", "Credits: By us."} <= set(words(tmp_path / "m.svg"))
+
+
+def test_a_later_map_format_is_refused_in_plain_words(town, tmp_path):
+    path = shutil.copy(town.folder / "landuse.gpkg", tmp_path)
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute(
+            """UPDATE gpkg_metadata SET metadata = replace(metadata, '"format": 1', '"format": 2')"""
+        )
+    with pytest.raises(InputError, match="made by a later landloom"):
+        draw_map(path)
+
+
 def test_a_sheet_states_the_accuracy_that_was_assessed(town, tmp_path):
     table = town.table.assign(truth="residential")
     assess(table, sample(table, size=8), tmp_path / "scores.json", column="truth")
@@ -180,3 +199,13 @@ def test_a_sheet_states_the_accuracy_that_was_assessed(town, tmp_path):
     )
     with pytest.raises(InputError, match="not from `landloom assess`"):
         draw_map(table, assessment=tmp_path / "map.svg")
+    draw_map(table, column="confidence", assessment=tmp_path / "scores.json")
+
+
+def test_another_maps_assessment_and_sample_are_refused(town, tmp_path):
+    drawn = sample(town.table, size=8).table
+    other = town.table.assign(label=town.table.label[::-1].to_numpy())
+    with pytest.raises(InputError, match="another map"):
+        draw_map(other, assessment=assess(town.table, drawn.assign(reference="public")))
+    with pytest.raises(InputError, match="another map"):
+        draw_map(other, tmp_path / "blind.html", sample=drawn)

@@ -1,6 +1,10 @@
 import base64
+import gzip
 import io
 import re
+import shutil
+from dataclasses import replace
+from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
@@ -8,14 +12,17 @@ import pytest
 import shapely
 from affine import Affine
 from PIL import Image
+from playwright.sync_api import expect
 
 from landloom import assess, draw_map, sample
+from landloom.core.options import Run
 from landloom.core.summary import Summary
 from landloom.io.labels import read_known
 from landloom.io.rasters import Raster
 from landloom.io.tables import read_table
 from landloom.publish.outlines import Outlines
 from landloom.publish.page import build as page_module
+from landloom.publish.page.photos import PagePhotos
 
 FADED = "#e3e2de"
 
@@ -40,6 +47,22 @@ def colours(page, squares):
     return ["#" + bytes(image.getpixel(tuple(map(int, spot(page, n).values())))).hex() for n in squares]
 
 
+def correct(page, title):
+    page.select_option("#correct", label=title)
+    page.click("#save")
+
+
+def reload(page):
+    page.reload()
+    page.wait_for_selector("body[data-drawn-ms]")
+
+
+def unpacked(path):
+    """A page's text, and the data that is packed in it."""
+    text = path.read_text()
+    return text.encode() + gzip.decompress(base64.b64decode(re.search(r'id="parts">([^<]*)', text)[1]))
+
+
 def download(page, button, path):
     with page.expect_download() as event:
         page.click(button)
@@ -50,21 +73,29 @@ def download(page, button, path):
 @pytest.mark.parametrize("width", [1280, 375])
 def test_a_click_shows_probabilities_evidence_and_photos(town, visit, width):
     page = visit(town.folder / "map.html", width)
-    assert colours(page, range(11)) == town.table.label[:11].map(town.legend.colours).tolist()
+    found, solid = colours(page, range(11)), town.table.label[:11].map(town.legend.colours)
+    assert np.flatnonzero(found != solid).tolist() == [2]  # it is doubtful, so pale or striped
     click(page, 1)
     assert page.inner_text("#details h2") == "lot 001"
     assert page.inner_text("#remark") == "60% confidence, decided by photos"
     assert page.inner_text("#probabilities").split()[:4] == ["Commercial", "60%", "Residential", "13%"]
-    assert re.search(r"saw 75%.*Zoning\s+names no class\s+B-2, R-1", page.inner_text("#evidence"), re.DOTALL)
-    assert page.locator(".photos img").evaluate_all("all => all.map(img => img.naturalWidth)") == [128]
+    reasons = " ".join(page.inner_text("#evidence").split())
+    assert "Zoning Here: B-2 (read as Commercial), R-1" in reasons
+    assert reasons.startswith("Photos 75% coverage Commercial 60%")
+    assert page.inner_text("#floors").split() == ["Residential", "80%", "Commercial", "20%"]
+    assert "Left out as private (indoors, with no licence): 1." in page.inner_text("#photos")
+    page.click(".photos img")
+    assert page.locator("#viewer img").bounding_box()["width"] > 0.85 * width
+    assert page.locator("#viewer img").evaluate("img => img.decode().then(() => img.naturalWidth)") == 800
+    page.keyboard.press("Escape")
     assert page.locator(".photos a").evaluate_all("all => all.map(a => a.href)") == ["https://example.org/1"]
     assert "<b>gone.jpg" in page.inner_text(".photos")
     assert town.markup in page.inner_text("h1")
     assert town.markup in page.inner_text("#key")
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     click(page, 11)
-    assert page.inner_text("#verdict") == "No evidence"
-    assert "saw nothing" in page.inner_text("#evidence")
+    assert page.inner_text("#verdict") == "No label"
+    assert "Nothing here" in page.inner_text("#evidence")
 
 
 def test_filters_and_the_most_doubtful_regions(town, visit):
@@ -97,14 +128,14 @@ def test_dragging_and_zooming_move_the_map(town, visit):
 def test_corrections_outlast_a_reload_and_go_back_in_as_known_labels(town, visit, tmp_path):
     page = visit(town.folder / "map.html")
     click(page, 2)
-    page.select_option("#correct", index=4)
+    correct(page, town.markup)
     click(page, 0)
     page.click("#confirm")
     click(page, 3)
-    page.select_option("#correct", label="Public")
+    correct(page, "Public")
     page.click("#undo")
-    page.reload()
-    page.wait_for_selector("body[data-drawn-ms]")
+    reload(page)
+    page.click("#home")
     assert colours(page, [2]) == [town.legend.colours["=1+1"]]
     path = download(page, "#download-corrections", tmp_path / "corrections.csv")
 
@@ -113,9 +144,123 @@ def test_corrections_outlast_a_reload_and_go_back_in_as_known_labels(town, visit
         known = read_known(town.table, path, id=id, summary=Summary()).dropna()
         assert known.to_dict() == {0: "residential", 2: "=1+1", 10: "public"}
     table = read_table(path)
+    assert table.origin.tolist() == ["confirmed", "corrected", "suggested"]
     points = gpd.GeoSeries.from_xy(table.lon.astype(float), table.lat.astype(float), crs=4326).to_crs(32633)
     assert points.within(town.table.geometry.iloc[[0, 2, 10]], align=False).all()
     assert assess(town.folder / "landuse.gpkg", path, column="label").overall_accuracy == 0.5
+
+
+def test_two_tabs_and_a_rerun_keep_every_correction(town, visit, tmp_path):
+    path = Path(shutil.copy(town.folder / "map.html", tmp_path))
+    first, second = visit(path), visit(path)
+    for page, square in ((first, 0), (first, 3), (second, 4), (first, 6)):
+        page.bring_to_front()
+        click(page, square)
+        correct(page, "Public")
+    expect(second.locator("#correction-count")).to_have_text("4 made")
+
+    other = replace(
+        town, table=town.table.assign(label="commercial")[::-1].reset_index(drop=True), evidence=[]
+    )
+    other.publish(tmp_path)
+    reload(first)
+    assert first.locator("#corrections button").all_inner_texts() == [
+        "lot 006",
+        "lot 004",
+        "lot 003",
+        "lot 000",
+    ]
+
+
+def test_keys_choose_a_class_before_it_is_saved_and_a_double_click_acts_once(town, visit):
+    page = visit(town.folder / "map.html", fragment="#id=000")
+    page.focus("#correct")
+    page.keyboard.press("ArrowDown")
+    page.keyboard.type("Pub")
+    assert page.inner_text("#correction-count") == "0 made"
+    page.keyboard.press("Enter")
+    assert (page.inner_text("#verdict"), page.evaluate("document.activeElement.id")) == ("Public", "correct")
+    page.dblclick("#undo")
+    assert page.inner_text("#correction-count") == "0 made"
+    page.dblclick("#confirm")
+    assert page.inner_text("#correction-count") == "1 made"
+
+    page.click("#start-sample")
+    page.get_by_role("button", name="Residential").dblclick()
+    page.keyboard.press("2")
+    assert page.inner_text("#sample-count") == "2 of 10 labelled."
+    page.click("#previous-unit")
+    assert page.locator("#choices [aria-pressed=true]").get_attribute("value") == "commercial"
+    page.click("#clear-unit")
+    assert page.inner_text("#sample-count") == "1 of 10 labelled."
+
+
+def test_a_review_of_one_class_goes_on_after_a_correction_and_a_reload(town, visit):
+    page = visit(town.folder / "map.html")
+    page.locator("#key > div", has_text="Residential").get_by_role("button", name="only").click()
+    page.click("#next-doubt")
+    page.click("#next-doubt")
+    correct(page, "Public")
+    assert page.inner_text("#showing") == "Showing 5 of 12 regions."
+    reload(page)
+    assert page.inner_text("#showing") == "Showing 5 of 12 regions."
+    assert page.inner_text("#corrections").split() == ["lot", "007", "Public"]
+    page.click("#next-doubt")
+    assert page.inner_text("#details h2") == "lot 006"
+
+
+def test_a_region_is_found_by_id_row_position_or_link_and_a_street_by_name(town, visit, tmp_path):
+    road = gpd.GeoDataFrame({"name": ["Große Allée"]}, geometry=town.table.boundary[:1], crs=town.table.crs)
+    draw_map(town.folder / "landuse.gpkg", tmp_path / "m.html", streets=road)
+    page = visit(tmp_path / "m.html")
+    corner = town.table.centroid.translate(48, -48).to_crs(4326)
+    queries = {
+        "007": 7,
+        "row 4": 3,
+        f"{corner.y[5]:.6f}, {corner.x[5]:.6f}": 5,
+        f"{corner.x[9]} {corner.y[9]}": 9,
+    }
+    for query, square in queries.items():
+        page.fill("#query", query)
+        page.keyboard.press("Enter")
+        assert page.inner_text("#details h2") == f"lot {square:03}"
+    assert (
+        visit(tmp_path / "m.html", fragment="#" + page.url.partition("#")[2]).inner_text("#details h2")
+        == "lot 009"
+    )
+    for query, remark in (("nowhere", "Nothing on this map matches."), ("allee", "")):
+        page.fill("#query", query)
+        page.keyboard.press("Enter")
+        assert page.inner_text("#results") == remark
+    page.press("#map", "Enter")
+    assert page.inner_text("#details h2") == "lot 000"
+
+
+def test_a_sample_stays_blind_and_whole_over_a_reload_and_in_two_tabs(town, visit):
+    first = visit(town.folder / "map.html")
+    first.click("#start-sample")
+    first.keyboard.press("1")
+    second = visit(town.folder / "map.html")
+    second.click("#next-unit")
+    second.keyboard.press("1")
+    first.bring_to_front()
+    first.keyboard.press("1")
+    expect(first.locator("#sample-count")).to_have_text("3 of 10 labelled.")
+    reload(first)
+    assert first.inner_text("#sample-count") == "3 of 10 labelled."
+    assert not re.search(r"\d%|confidence", first.inner_text("body"))
+    first.click("#leave-sample")
+    reload(first)
+    assert first.locator("#key").is_visible()
+
+
+def test_another_maps_sample_is_refused_by_the_page(town, visit, tmp_path):
+    page = visit(town.folder / "map.html")
+    others = {"position": town.table[::-1], "another label": town.table.assign(label="public")}
+    for fault, table in others.items():
+        sample(table, tmp_path / f"{fault}.csv", size=6)
+        page.set_input_files("#sample-file", tmp_path / f"{fault}.csv")
+        expect(page.locator("#sample-fault")).to_contain_text(re.compile(f"another map.*{fault}"))
 
 
 def test_a_random_sample_is_blind_and_can_be_assessed(town, visit, tmp_path):
@@ -143,6 +288,7 @@ def test_a_stratified_sample_keeps_its_design(town, visit, tmp_path, way):
     if way == "own page":
         draw_map(layer, tmp_path / "blind.html", sample=drawn)
         assert not re.search('"(label|probabilities|confidence)":', (tmp_path / "blind.html").read_text())
+        assert b"Secret" not in unpacked(tmp_path / "blind.html")
         page = visit(tmp_path / "blind.html")
     else:
         page = visit(town.folder / "map.html")
@@ -170,10 +316,16 @@ def test_a_raster_can_be_clicked_and_sampled_over_a_backdrop(visit, tmp_path):
         assert page.inner_text("#verdict") == str(square % 3)
 
     aerial = np.zeros((3, 30, 40), "uint8")
-    aerial[0, :, :20] = aerial[2, :, 20:] = 250
+    aerial[2, :, :20] = aerial[0, :, 20:] = 250
     drawn = sample(raster, size=6).table
-    draw_map(raster, tmp_path / "blind.html", sample=drawn, backdrop=Raster.from_array(aerial, *grid))
+    draw_map(
+        raster,
+        tmp_path / "blind.html",
+        sample=drawn,
+        backdrop=Raster.from_array(aerial, *grid, names=["Blue", "Green", "Red"]),
+    )
     page = visit(tmp_path / "blind.html")
+    assert "marked pixel" in page.inner_text("#side")
     for _ in range(6):
         page.get_by_role("button", name="1", exact=True).click()
     page.click("#home")
@@ -203,14 +355,41 @@ def test_thumbnails_carry_no_metadata_and_can_be_left_out(town, tmp_path):
     (jpeg,) = images(town.folder)
     assert b"Secret" not in jpeg
     assert not Image.open(io.BytesIO(jpeg)).getexif()
+    assert not re.search(b"Secret|bedroom|someone", unpacked(town.folder / "map.html"))
     assert not images(town.publish(tmp_path, thumbnails=False))
+    assert len(images(town.publish(tmp_path, private_photos=True))) == 2
+
+
+def test_a_damaged_thumbnail_is_made_again(town, tmp_path):
+    photos = PagePhotos(town.evidence)
+    good = photos.thumbnails(np.ones(12), 10**6, Run(workers=1))
+    (cached,) = (tmp_path / "cache" / "thumbnails").iterdir()
+    cached.write_bytes(cached.read_bytes()[:-100])
+    assert photos.thumbnails(np.ones(12), 10**6, Run(workers=1)) == good
 
 
 def test_detailed_outlines_are_simplified_but_none_is_lost():
     shapes = shapely.buffer(shapely.points(np.arange(20) * 500, 0), [200] * 19 + [0.5], quad_segs=100)
-    outlines = page_module._within_budget(Outlines.of_polygons, shapes, 400)
+    outlines = page_module.within_budget(Outlines.of_polygons, shapes, 400)
     assert len(outlines.xy) <= 400
     assert outlines.rows.tolist() == list(range(20))
+
+
+@pytest.mark.parametrize("classes", [4, 14, 20])
+def test_no_table_is_cut_off_on_a_phone_or_on_paper(visit, tmp_path, classes):
+    names = np.array([f"A rather long name for class {number}" for number in range(classes)])
+    cells = np.arange(40 * classes)
+    lots = gpd.GeoDataFrame(
+        {"label": names[cells % classes], "truth": names[(cells + cells // 7) % classes]},
+        geometry=shapely.box(cells * 1e3, 0, cells * 1e3 + 999, 999),
+        crs=3857,
+    )
+    assess(lots, sample(lots, size=10 * classes), tmp_path / "a.html", column="truth")
+    page = visit(tmp_path / "a.html", 390)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 657, "height": 900})  # A4 within the margins
+    assert page.evaluate("document.documentElement.scrollWidth") <= 657
 
 
 def test_the_report_fits_a_phone_and_keeps_markup_as_text(town, visit):

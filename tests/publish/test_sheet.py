@@ -1,5 +1,6 @@
 import io
 import re
+from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations
 from xml.etree import ElementTree
 
@@ -38,7 +39,7 @@ def layer(labels, shapes, crs=32633):
 def test_the_sheet_has_all_its_parts_as_text(town, tmp_path):
     draw_map(town.folder / "landuse.gpkg", tmp_path / "map.svg")
     found = texts(tmp_path / "map.svg")
-    assert {f"Town {town.markup}", "Residential", "50%", "No evidence", "N"} <= set(found)
+    assert {f"Town {town.markup}", "Residential", "50%", "No label", "N"} <= set(found)
     assert re.search("accuracy .* unknown.*Parcels © the city; Photos from the archive", " ".join(found))
     assert b"/FontFile2" in (town.folder / "map.pdf").read_bytes()
 
@@ -114,6 +115,36 @@ def test_long_text_and_many_classes_stay_on_the_page(tmp_path, size):
     )
     pixels = np.asarray(Image.open(tmp_path / "m.png"))
     assert all((edge == 255).all() for edge in (pixels[:10], pixels[-10:], pixels[:, :10], pixels[:, -10:]))
+
+
+def test_doubtful_labels_are_striped_and_the_key_says_so(tmp_path):
+    squares = layer(["water", "forest"], [shapely.box(0, 0, 100, 100), shapely.box(100, 0, 400, 100)])
+    draw_map(squares.assign(confidence=[0.5, 0.28]), [tmp_path / "m.png", tmp_path / "m.svg"], dpi=100)
+    sure, doubtful = (len(where(tmp_path / "m.png", COLOURS[name])[0]) for name in ("water", "forest"))
+    assert doubtful < sure / 20
+    assert {"Doubtful: under 50% sure", "(75%)"} <= set(texts(tmp_path / "m.svg"))
+
+
+def test_a_street_network_is_in_neither_the_frame_nor_the_shares():
+    roads = [shapely.box(-3000, y, 3000, y + 10) for y in (-500, 100, 500)]
+    network = shapely.union_all([*roads, shapely.box(-20, -500, -10, 500)])
+    shapes = [shapely.box(0, 0, 100, 100), shapely.box(100, 0, 400, 100), network]
+    content = draw_map(
+        layer(["water", "forest", "water"], shapely.transform(shapes, lambda xy: xy + 5e5))
+    ).content
+    assert content.shares == pytest.approx([0.75, 0.25, 0])
+    assert content.bounds[2] - content.bounds[0] == pytest.approx(400, rel=0.01)
+    assert content.subtitle == "2 regions covering 4.0 ha, besides 1 street network"
+
+
+def test_drawing_leaves_matplotlib_as_it_was(town):
+    import matplotlib as mpl
+
+    with mpl.rc_context({"font.size": 31, "pdf.fonttype": 3}), ThreadPoolExecutor(2) as pool:
+        before = mpl.rcParams.copy()
+        first, second = pool.map(lambda _: draw_map(town.table)._repr_png_(), range(2))
+        assert dict.__eq__(mpl.rcParams, before)
+    assert first == second
 
 
 def test_letters_that_no_font_has_are_reported(tmp_path):

@@ -1,12 +1,11 @@
 """Draw any result, vector or raster, as a sheet, a page or a styled GeoPackage."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
-
-import pyogrio
 
 from landloom.api.inputs import (
     Device,
@@ -31,7 +30,7 @@ from landloom.io.kinds import is_raster
 from landloom.io.labels import LABEL_COLUMNS
 from landloom.io.output import atomic, claim_outputs
 from landloom.io.tables import find_column, require_column
-from landloom.io.vectors import read_vector
+from landloom.io.vectors import layer_names, read_vector
 from landloom.publish.content import Content, rows_content
 from landloom.publish.legends import legend_of_column
 from landloom.publish.options import DrawOptions
@@ -54,6 +53,16 @@ class Drawing(Shown):
         from landloom.publish.sheet.preview import preview
 
         return preview(self.content)
+
+
+@dataclass(frozen=True)
+class _OpenMap:
+    """What is drawn, its rows or its raster, and a check that a sample or an assessment is this map's."""
+
+    content: Content
+    table: Any
+    raster: Any
+    require_own: Callable[[Any, str], None]
 
 
 @public(DrawOptions, Run)
@@ -110,16 +119,20 @@ def draw_map(
     _check(paths, kinds, options)
     claim_outputs(run, paths, map, options)
     chosen = None if legend is None else load_legend(legend)
-    if isinstance(map, ClassRaster) or (not isinstance(map, LabelledRows) and is_raster(map)):
+    if isinstance(map, ClassRaster) or (not isinstance(map, LabelledRows) and is_raster(map, options.layer)):
         if "gpkg" in kinds:
             raise InputError(
                 "A raster cannot be drawn as a GeoPackage. A class raster opens styled as it is."
             )
-        table, content = None, _raster_content(map, chosen, options)
+        opened = _open_raster_map(map, chosen, options)
     else:
-        table, content = _vector_content(map, chosen, options)
+        opened = _open_vector_map(map, chosen, options)
+    content = opened.content
+    if options.assessment is not None:
+        caption = content.caption.model_copy(update={"statement": _assessed(opened, options.assessment)})
+        content = replace(content, caption=caption)
     if options.streets is not None:
-        content = _with_streets(content, options.streets, options.crs)
+        content = _with_streets(content, options)
 
     summary, files = Summary(), {}
     if sheets := [kind for kind in SHEETS if kind in kinds]:
@@ -127,11 +140,11 @@ def draw_map(
 
         files = render_sheet(content, sheets, options, summary, run)
     if "html" in kinds:
-        files["html"] = _page(content, table, options)
+        files["html"] = _page(replace(opened, content=content), options, summary)
     for path, kind in zip(paths, kinds, strict=True):
         with atomic(path) as draft:
             if kind == "gpkg":
-                write_geopackage(table, draft, content.caption, layer=f"{content.noun}s")
+                write_geopackage(opened.table, draft, content.caption, layer=f"{content.noun}s")
             else:
                 draft.write_bytes(files[kind])
     return Drawing(summary, paths, content)
@@ -145,27 +158,32 @@ def _check(paths: list[Path], kinds: list[str], options: DrawOptions) -> None:
             raise InputError(f"--sample and --backdrop are for a page. End {path} in .html.")
 
 
-def _said(stored: Caption | None, options: DrawOptions) -> dict[str, Any]:
+def _caption_fields(stored: Caption | None, options: DrawOptions) -> dict[str, Any]:
     """The fields of a caption but its legend: what the map carries, overruled by the options."""
-    said = stored.model_dump(exclude={"legend"}) if stored else {}
-    said |= options.model_dump(include={"title", "scheme", "id"}, exclude_none=True)
-    if options.assessment is not None:
-        said["statement"] = _assessed(options.assessment)
-    return {**said, "credits": tuple(dict.fromkeys([*options.credit, *said.get("credits", ())]))}
+    fields = stored.model_dump(exclude={"legend"}) if stored else {}
+    fields |= options.model_dump(include={"title", "scheme", "id"}, exclude_none=True)
+    return {**fields, "credits": (*options.credit, *fields.get("credits", ()))}
 
 
-def _assessed(assessment: Any) -> str:
+def _assessed(opened: _OpenMap, assessment: Any) -> str:
+    name = name_of(assessment, "The assessment")
     try:
         given = isinstance(assessment, Path)
-        return assessed_statement(
-            json.loads(assessment.read_bytes()) if given else assessment.summary.to_dict()
-        )
+        figures = json.loads(assessment.read_bytes()) if given else assessment.summary.to_dict()
+        statement = assessed_statement(figures)
     except (ValueError, LookupError, TypeError, AttributeError):
-        name = name_of(assessment, "The assessment")
         raise InputError(f"{name} is not from `landloom assess`. Write one with -o accuracy.json.") from None
+    opened.require_own(figures, name)
+    return statement
 
 
-def _raster_content(map: Any, legend: Legend | None, options: DrawOptions) -> Content:
+def _require_same_map(*arguments: Any, **keywords: Any) -> None:
+    from landloom.accuracy.provenance import require_same_map  # most drawings need none of `accuracy`
+
+    require_same_map(*arguments, **keywords)
+
+
+def _open_raster_map(map: Any, legend: Legend | None, options: DrawOptions) -> _OpenMap:
     from landloom.io.rasters import open_raster
     from landloom.publish.pixels import raster_content
 
@@ -173,10 +191,11 @@ def _raster_content(map: Any, legend: Legend | None, options: DrawOptions) -> Co
     if isinstance(map, ClassRaster):
         map, legend, stored = map.path, legend or map.legend, caption_of(map.legend, map.summary)
     raster = open_raster(map, options.crs)
-    return raster_content(raster, band=options.band, legend=legend, **_said(stored, options))
+    content = raster_content(raster, band=options.band, legend=legend, **_caption_fields(stored, options))
+    return _OpenMap(content, None, raster, partial(_require_same_map, raster, map_name=raster.name))
 
 
-def _vector_content(map: Any, legend: Legend | None, options: DrawOptions) -> tuple[Any, Content]:
+def _open_vector_map(map: Any, legend: Legend | None, options: DrawOptions) -> _OpenMap:
     name = name_of(map, "The map")
     table, stored, streets = _open_layer(map, options)
     column = (
@@ -188,6 +207,9 @@ def _vector_content(map: Any, legend: Legend | None, options: DrawOptions) -> tu
         raise InputError(f"{name} has no labels. Choose with --column from {listed(table.columns, 30)}.")
     if legend is None and stored and column in ("label", "runner_up"):
         legend = stored.legend
+    # A map that is drawn by its confidence is still assessed by its labels.
+    scored = "label" if "label" in table and table[column].dtype.kind == "f" else column
+    require_own = partial(_require_same_map, table, column=scored, map_name=name_of(map, "the map"))
     legend, labels = legend_of_column(table[column], legend, name)
     if column == "label":
         table = table.assign(label=labels)
@@ -196,10 +218,11 @@ def _vector_content(map: Any, legend: Legend | None, options: DrawOptions) -> tu
         stored = stored and stored.model_copy(update={"statement": "", "scheme": None})
         table = table.drop(columns=table.filter(regex="^(confidence|runner_up|decided_by|p_.*)$").columns)
         table = with_columns(table, labels.to_frame("label"))
-    said = _said(stored, options)
+    fields = _caption_fields(stored, options)
     if options.id:
-        said["id"] = require_column(table, options.id, name)
-    return table, rows_content(table, Caption(legend=legend, **said)).with_streets(streets)
+        fields["id"] = require_column(table, options.id, name)
+    content = rows_content(table, Caption(legend=legend, **fields)).with_streets(streets)
+    return _OpenMap(content, table, None, partial(require_own, id=content.caption.id, crs=options.crs))
 
 
 def _open_layer(map: Any, options: DrawOptions) -> tuple[Any, Caption | None, Any]:
@@ -215,7 +238,7 @@ def _open_layer(map: Any, options: DrawOptions) -> tuple[Any, Caption | None, An
     )
     if not isinstance(map, str | Path) or Path(map).suffix.lower() != ".gpkg":
         return table, None, None
-    layers = list(pyogrio.list_layers(map)[:, 0])
+    layers = layer_names(map)
     stored = read_caption(map, options.layer or layers[0])
     return (
         table,
@@ -224,13 +247,14 @@ def _open_layer(map: Any, options: DrawOptions) -> tuple[Any, Caption | None, An
     )
 
 
-def _with_streets(content: Content, source: Any, crs: str | None) -> Content:
+def _with_streets(content: Content, options: DrawOptions) -> Content:
+    source = options.streets
     if osm.is_extract(source):
         lines = osm.read_lines(source)
         credits = tuple(dict.fromkeys([*content.caption.credits, osm.CREDIT]))
         content = replace(content, caption=content.caption.model_copy(update={"credits": credits}))
     else:
-        lines = read_vector(source, crs=crs)
+        lines = read_vector(source, crs=options.crs, encoding=options.encoding)
     name = name_of(source, "The streets")
     if not (lines.geometry.geom_type.str.contains("LineString")).any():
         raise InputError(f"{name} holds no lines. Give --streets a layer of centre lines.")
@@ -238,20 +262,33 @@ def _with_streets(content: Content, source: Any, crs: str | None) -> Content:
     return content.with_streets(lines)
 
 
-def _page(content: Content, table: Any, options: DrawOptions) -> bytes:
-    from landloom.publish.page.build import Page, blind_page
+def _page(opened: _OpenMap, options: DrawOptions, summary: Summary) -> bytes:
+    from landloom.publish.page.build import Page
 
+    content, raster = opened.content, opened.raster
+    backdrop = _backdrop(content, raster, options)
     if options.sample is None:
         page = Page(content)
-        page.add_labels(table)
-    else:
-        name = name_of(options.sample, "The sample")
-        page = blind_page(
-            content, read_vector(options.sample, crs=options.crs, encoding=options.encoding), name
-        )
-    if options.backdrop is not None:
-        from landloom.io.rasters import open_raster
-        from landloom.publish.pixels import backdrop
+        page.add_labels(opened.table)
+        if backdrop:
+            page.add_backdrop(backdrop)
+        return page.render()
+    from landloom.publish.page.blind import blind_page
 
-        page.add_backdrop(*backdrop(open_raster(options.backdrop, options.crs), content))
-    return page.render()
+    name = name_of(options.sample, "The sample")
+    sample = read_vector(options.sample, crs=options.crs, encoding=options.encoding)
+    opened.require_own(sample, name)
+    if backdrop is None:
+        summary.note("The page has no image of the ground to label from. Give it one with --backdrop.")
+    return blind_page(content, sample, name, backdrop=backdrop, grid=raster and raster.grid).render()
+
+
+def _backdrop(content: Content, raster: Any, options: DrawOptions) -> Any:
+    """The image that was asked for. A raster's sample is else shown over the image that was classified."""
+    if options.backdrop is None and (raster is None or options.sample is None):
+        return None
+    from landloom.publish.page.backdrop import Backdrop
+
+    if options.backdrop is None:
+        return Backdrop.behind(raster, content)
+    return Backdrop.open(options.backdrop, content, crs=options.crs)

@@ -1,5 +1,6 @@
 """What a map shows, worked out once for the sheet, the page and the report."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,8 +9,8 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from landloom.core.arrays import Array, Bytes, Floats, Indices
-from landloom.core.crs import Bounds, to_metric
+from landloom.core.arrays import Array, Bytes, Floats, Indices, Mask
+from landloom.core.crs import Bounds, metric_crs, to_metric
 from landloom.core.errors import InputError
 from landloom.core.summary import Summary
 from landloom.io.vectors import repair_polygons
@@ -18,20 +19,27 @@ from landloom.publish.outlines import Outlines
 from landloom.publish.schemes import SCHEME_TITLES, MapClass, map_classes
 from landloom.publish.streets import Streets
 from landloom.publish.styled import Caption
+from landloom.regions.outlines import are_networks
 
 NO_CLASS = 255
+DOUBTFUL = 0.5  # below this confidence, a label is more likely wrong than right
 MAX_FOOTPRINTS = 30_000  # more would be specks on a sheet, and a burden to the page
 
 
 @dataclass(frozen=True)
 class Rows:
-    """A layer in metres. `index` is each row's place among the classes, or `NO_CLASS`."""
+    """A layer in metres. `index` is each row's place among the classes, or `NO_CLASS`.
+
+    `networks` marks the polygons that are whole networks of streets. They are drawn, but count in no share.
+    """
 
     shapes: Array
     outlines: Outlines
     points: bool
     index: Bytes
     areas: Floats
+    doubtful: Mask
+    networks: Mask
 
 
 @dataclass(frozen=True)
@@ -70,6 +78,14 @@ class Content:
         amounts = self.areas if self.areas.any() else self.counts
         return np.asarray(amounts / max(amounts.sum(), 1e-9))
 
+    @property
+    def doubtful_share(self) -> float:
+        """The share, measured as `shares` is, that has a doubtful label."""
+        if not isinstance(rows := self.picture, Rows):
+            return 0.0
+        amounts = (rows.areas if self.areas.any() else np.ones(len(rows.areas))) * ~rows.networks
+        return float(amounts[rows.doubtful].sum() / max(amounts.sum(), 1e-9))
+
     def with_streets(self, lines: Any) -> "Content":
         """The same map under a street overlay, from a GeoDataFrame in any CRS, or None."""
         if lines is None or lines.empty:
@@ -90,7 +106,7 @@ class Content:
 def rows_content(table: Any, caption: Caption, crs: Any = None) -> Content:
     """The map of a GeoDataFrame whose ``label`` holds names of the caption's legend."""
     classes = map_classes(caption.legend, caption.scheme)
-    metric = to_metric(table.geometry, crs)
+    metric = to_metric(table.geometry, crs or metric_crs(table))
     # A shape whose coordinates are impossible in its CRS comes back as infinities.
     shapes = np.where(np.isfinite(metric.bounds).all(axis=1), metric.to_numpy(), np.array(None))
     outlines = Outlines.of_polygons(shapes)
@@ -99,28 +115,47 @@ def rows_content(table: Any, caption: Caption, crs: Any = None) -> Content:
         outlines = Outlines.of_points(shapes)
     if not len(outlines.rows):
         raise InputError("There is nothing to draw: every shape is empty.")
-    bounds, strays = outlines.frame()
+    networks = are_networks(shapes)
+    networks &= not networks[outlines.rows].all()  # a map of nothing else has to show them
+    bounds, strays = outlines.take(np.flatnonzero(~networks[outlines.rows])).frame()
 
-    found = pd.Index(caption.legend.names).get_indexer(table["label"].astype("str"))
+    index = class_index(table, caption.legend.names)
     measured = "area_m2" in table and pd.api.types.is_float_dtype(table["area_m2"])
     areas = table["area_m2"].to_numpy(float, na_value=0) if measured else _areas(shapes)
     areas = np.nan_to_num(areas, posinf=0)
-    slots = np.where(found < 0, len(classes), found)
-    noun = _noun(table, points)
-    size = f"{len(table):,} {noun}{'s' * (len(table) != 1)}"
+    doubtful = (np.round(confidence_of(table), 8) < DOUBTFUL) & (index != NO_CLASS)
+    slots, noun = np.minimum(index, len(classes))[~networks], _noun(table, points)
+    subtitle = wording.counted(len(slots), noun)
     if not points:
-        size += f" covering {wording.area(areas.sum())}"
+        subtitle += f" covering {wording.area(areas[~networks].sum())}"
+    if strays:
+        subtitle += f", of which {strays:,} far outside the frame"
+    if networks.any():
+        subtitle += f", besides {wording.counted(networks.sum(), 'street network')}"
     return Content(
         caption=caption,
         classes=classes,
-        picture=Rows(shapes, outlines, points, np.where(found < 0, NO_CLASS, found).astype(np.uint8), areas),
+        picture=Rows(shapes, outlines, points, index, areas, doubtful, networks),
         crs=metric.crs,
         bounds=bounds,
         counts=np.bincount(slots, minlength=len(classes) + 1),
-        areas=np.bincount(slots, areas, len(classes) + 1).astype(np.float64),
+        areas=np.bincount(slots, areas[~networks], len(classes) + 1).astype(np.float64),
         noun=noun,
-        subtitle=f"{size}, of which {strays:,} far outside the frame" if strays else size,
+        subtitle=subtitle,
     )
+
+
+def class_index(table: Any, names: Sequence[str]) -> Bytes:
+    """The place of each row's ``label`` among `names`, or `NO_CLASS`."""
+    found = pd.Index(names).get_indexer(table["label"].astype("str"))
+    return np.where(found < 0, NO_CLASS, found).astype(np.uint8)
+
+
+def confidence_of(table: Any) -> Floats:
+    """Each row's ``confidence``; NaN if the table has no such numbers."""
+    if "confidence" in table and pd.api.types.is_numeric_dtype(table["confidence"]):
+        return np.asarray(table["confidence"].to_numpy(float, na_value=np.nan))
+    return np.full(len(table), np.nan)
 
 
 def _areas(shapes: Array) -> Floats:

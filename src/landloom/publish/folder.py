@@ -1,8 +1,8 @@
 """Everything that a finished map is handed in as."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from landloom.compute.workers import background
 from landloom.core.evidence import Evidence
@@ -11,12 +11,16 @@ from landloom.core.options import Run
 from landloom.core.summary import Summary
 from landloom.io.output import atomic_folder
 from landloom.io.tables import find_column
-from landloom.publish.content import rows_content
+from landloom.publish.content import Content, rows_content
 from landloom.publish.options import MAP_FILES, PublishOptions
 from landloom.publish.page.build import Page
+from landloom.publish.page.photos import PagePhotos
 from landloom.publish.report.build import render_report
 from landloom.publish.sheet.layout import render_sheet
 from landloom.publish.styled import STREETS_LAYER, caption_of, write_geopackage
+
+if TYPE_CHECKING:
+    from landloom.publish.page.backdrop import Backdrop
 
 
 def publish_map(
@@ -29,6 +33,7 @@ def publish_map(
     streets: Any = None,
     footprints: Any = None,
     id_column: str | None = None,
+    inputs: Mapping[str, Any] | None = None,
     options: PublishOptions | None = None,
     run: Run | None = None,
 ) -> list[Path]:
@@ -44,28 +49,63 @@ def publish_map(
         Lines and buildings to draw over the map, in any CRS.
     id_column
         The column that names a region in the page and in the tables that it hands out.
+    inputs
+        The data that the map was made from, by its role, for the report to name.
     """
-    options = options or PublishOptions()
-    credits = [*options.credit, *summary.credits, *(line for e in evidence for line in e.summary.credits)]
+    options, run = options or PublishOptions(), run or Run()
+    content = map_content(regions, legend, summary, evidence, id_column, options)
+    content = content.with_streets(streets).with_footprints(footprints)
+    layers = {STREETS_LAYER: content.streets.rows} if content.streets else {}
+    with atomic_folder(folder) as draft, background(run) as start:
+        start(write_geopackage, regions, draft / "landuse.gpkg", content.caption, layers=layers)
+        page = start(_render_page, content, regions, evidence, options, run)
+        sheets = render_sheet(content, ("png", "pdf"), options, summary, run)
+        report = render_report(content, sheets["png"], summary, regions, evidence, inputs or {})
+        (draft / "map.pdf").write_bytes(sheets["pdf"])
+        (draft / "map.png").write_bytes(sheets["png"])
+        (draft / "report.html").write_bytes(report)
+        (draft / "map.html").write_bytes(page.result())
+    return [Path(folder, name) for name in MAP_FILES]
+
+
+def map_content(
+    regions: Any,
+    legend: Legend,
+    summary: Summary,
+    evidence: Sequence[Evidence],
+    id_column: str | None,
+    options: PublishOptions,
+) -> Content:
+    """The map of a run's regions, with the credits of all its sources."""
     caption = caption_of(
         legend,
         summary,
         title=options.title,
         scheme=options.scheme,
-        credits=tuple(dict.fromkeys(credits)),
+        credits=(*options.credit, *summary.credits, *(line for e in evidence for line in e.summary.credits)),
         id=find_column(regions, id_column) if id_column else None,
     )
-    content = rows_content(regions, caption).with_streets(streets).with_footprints(footprints)
-    layers = {STREETS_LAYER: content.streets.rows} if content.streets else {}
-    page, run = Page(content), run or Run()
-    with atomic_folder(folder) as draft, background(run) as start:
-        start(write_geopackage, regions, draft / "landuse.gpkg", caption, layers=layers)
-        start(page.add_labels, regions)
-        start(page.add_evidence, evidence)
-        html = start(page.render, thumbnails=options.thumbnails, run=run)
-        sheets = render_sheet(content, ("png", "pdf"), options, summary, run)
-        (draft / "map.pdf").write_bytes(sheets["pdf"])
-        (draft / "map.png").write_bytes(sheets["png"])
-        (draft / "report.html").write_bytes(render_report(content, sheets["png"], summary, regions, evidence))
-        (draft / "map.html").write_bytes(html.result())
-    return [Path(folder, name) for name in MAP_FILES]
+    return rows_content(regions, caption)
+
+
+def backdrop_of(evidence: Sequence[Evidence], content: Content) -> "Backdrop | None":
+    """The first image that a source offers to lie under the map."""
+    image = next((item.backdrop for item in evidence if item.backdrop is not None), None)
+    if image is None:
+        return None
+    from landloom.publish.page.backdrop import Backdrop
+
+    return Backdrop.open(image, content)
+
+
+def _render_page(
+    content: Content, regions: Any, evidence: Sequence[Evidence], options: PublishOptions, run: Run
+) -> bytes:
+    page, photos = Page(content), PagePhotos(evidence, private=options.private_photos)
+    page.add_labels(regions)
+    page.add_evidence(evidence, photos)
+    if backdrop := backdrop_of(evidence, content):
+        page.add_backdrop(backdrop)
+    if options.thumbnails and len(photos.table):
+        page.add_thumbnails(photos, run)
+    return page.render()

@@ -28,6 +28,9 @@ class PublishOptions(SheetOptions):
     thumbnails: bool = Field(
         True, description="Put small copies of the photos, without their metadata, into the page."
     )
+    private_photos: bool = Field(
+        False, description="Put indoor photos that have no licence into the page too."
+    )
 
 
 class DrawOptions(SheetOptions):
@@ -48,7 +51,9 @@ class DrawOptions(SheetOptions):
     sample: Input | None = Field(
         None, description="A sample of the map to label blind: the page then holds none of the map's labels."
     )
-    backdrop: Input | None = Field(None, description="An aerial image to show under the page's map.")
+    backdrop: Input | None = Field(
+        None, description="An image to show under the page's map; a class raster's own unless given."
+    )
     crs: str | None = Field(None, description="CRS of an input that has none, such as EPSG:32633.")
     encoding: str | None = Field(
         None,

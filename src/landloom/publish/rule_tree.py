@@ -8,7 +8,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from landloom.io.output import atomic
-from landloom.publish.sheet.layout import house_style
+from landloom.publish.sheet.layout import default_style
 from landloom.sources.image.rules import Branch, Leaf, Rules
 
 _COLUMN, _ROW = 1.75, 0.42  # inches
@@ -18,7 +18,7 @@ _LINE = "#777777"
 
 def draw_rules(rules: Rules, colours: Mapping[str, str], path: Path) -> None:
     """Write the drawing, in the format that the name ends in."""
-    with house_style(), rc_context({"text.parse_math": False, "font.size": 8}), atomic(path) as draft:
+    with default_style(), rc_context({"text.parse_math": False, "font.size": 8}), atomic(path) as draft:
         figure = Figure()
         axes = figure.add_axes((0, 0, 1, 1))
         rows, depths = count(), []

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 
 from landloom.io.output import atomic
-from landloom.publish.sheet.layout import house_style
+from landloom.publish.sheet.layout import default_style
 from landloom.sources.image.signatures import Signatures
 
 _MARKERS = "osD^vP*X"
@@ -20,7 +20,7 @@ _MOST_LABELLED = 20
 
 def draw_signatures(signatures: Signatures, colours: Mapping[str, str], path: Path) -> None:
     """Write the plot, in the format that the name ends in."""
-    with house_style(), rc_context({"text.parse_math": False, "font.size": 9}), atomic(path) as draft:
+    with default_style(), rc_context({"text.parse_math": False, "font.size": 9}), atomic(path) as draft:
         figure = Figure(figsize=(13, 5.5), layout="constrained")
         left, right = figure.subplots(1, 2, width_ratios=(3, 2))
         _draw_curves(left, signatures, colours)

@@ -3,38 +3,46 @@
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 import geopandas as gpd
 import pandas as pd
-import pyogrio
 import shapely
+from pydantic import TypeAdapter, ValidationError, field_validator
 
+from landloom.core.errors import InputError
 from landloom.core.evidence import with_columns
 from landloom.core.legend import Legend, Words
 from landloom.core.options import Settings
+from landloom.core.secrets import without_passwords
 from landloom.core.summary import Summary
 from landloom.io.output import atomic
-from landloom.io.vectors import write_layer, write_vector
+from landloom.io.vectors import layer_info, write_layer, write_vector
 from landloom.publish.options import Scheme
 from landloom.publish.schemes import MapClass, map_classes
-from landloom.publish.wording import NO_EVIDENCE, accuracy_statement
+from landloom.publish.wording import NO_LABEL, accuracy_statement, printable
 
 METADATA_KEY = "LANDLOOM"
+FORMAT = 1
 STREETS_LAYER = "streets"
 
 
 class Caption(Settings):
     """What is said about a map, beside its shapes. A GeoPackage keeps it as layer metadata."""
 
-    format: Literal[1] = 1
+    format: int = FORMAT
     legend: Legend
     title: str | None = None
     scheme: Scheme | None = None
     statement: str = ""
     credits: Words = ()
     id: str | None = None
+
+    @field_validator("credits")
+    @classmethod
+    def _without_passwords(cls, credits: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(map(without_passwords, credits)))
 
 
 def caption_of(legend: Legend, summary: Summary, **more: Any) -> Caption:
@@ -73,10 +81,13 @@ def write_geopackage(
     layer: str = "regions",
     layers: Mapping[str, Any] | None = None,
 ) -> None:
-    """Write the labelled layer first, then any others, then their styles. For use inside `atomic`."""
-    unused = {"legend": {"classes": {"__all__": {"scenes", "keywords", "means"}}}}
-    stored = json.dumps(caption.model_dump(exclude=unused))
-    write_layer(with_codes(table, caption), path, layer, {METADATA_KEY: stored})
+    """Write the labelled layer first, then any others, then their styles. For use inside `atomic`.
+
+    The styles come last: `io.geopackage` takes any table made after them for the user's own.
+    """
+    drawn = {"format": True, "title": True, "classes": {"__all__": {"title", "colour", "hilucs", "lbcs"}}}
+    stored = caption.model_dump() | {"legend": caption.legend.model_dump(include=drawn)}  # type: ignore[arg-type]
+    write_layer(with_codes(table, caption), path, layer, {METADATA_KEY: json.dumps(stored)})
     classes = map_classes(caption.legend, caption.scheme)
     styles = [_style_row(path, layer, _qml(table, classes))]
     for name, rows in (layers or {}).items():
@@ -86,8 +97,14 @@ def write_geopackage(
 
 def read_caption(path: str | Path, layer: str) -> Caption | None:
     """The caption that `write_geopackage` stored with a layer, if it has one."""
-    stored = (pyogrio.read_info(path, layer=layer)["layer_metadata"] or {}).get(METADATA_KEY)
-    return Caption.parse(json.loads(stored), where=f"The legend stored in {path}") if stored else None
+    stored = (layer_info(path, layer)["layer_metadata"] or {}).get(METADATA_KEY)
+    try:
+        values = TypeAdapter(dict[str, Any]).validate_json(stored or "{}")
+    except ValidationError:
+        raise InputError(f"The legend stored in {path} is damaged. Make the map again.") from None
+    if values.get("format", FORMAT) != FORMAT:
+        raise InputError(f"{path} was made by a later landloom. Upgrade landloom to draw it.")
+    return Caption.parse(values, where=f"The legend stored in {path}") if values else None
 
 
 def _style_row(path: Path, layer: str, qml: str) -> dict[str, Any]:
@@ -96,7 +113,7 @@ def _style_row(path: Path, layer: str, qml: str) -> dict[str, Any]:
         "f_table_catalog": "",
         "f_table_schema": "",
         "f_table_name": layer,
-        "f_geometry_column": pyogrio.read_info(path, layer=layer)["geometry_name"],
+        "f_geometry_column": layer_info(path, layer)["geometry_name"],
         "styleName": "landloom",
         "styleQML": qml,
         "styleSLD": "",
@@ -114,7 +131,7 @@ def _qml(table: Any, classes: Sequence[MapClass]) -> str:
     renderer = SubElement(root, "renderer-v2", type="categorizedSymbol", attr="label", enableorderby="1")
     categories, symbols = SubElement(renderer, "categories"), SubElement(renderer, "symbols")
     # QGIS gives the category with an empty value to every row that no other takes.
-    for number, entry in enumerate([*classes, MapClass("", NO_EVIDENCE, "#9aa0a6")]):
+    for number, entry in enumerate([*classes, MapClass("", NO_LABEL, "#9aa0a6")]):
         title = f"{entry.code} {entry.title}".strip()
         SubElement(categories, "category", value=entry.name, label=title, symbol=str(number), render="true")
         symbol = SubElement(symbols, "symbol", name=str(number), type="marker" if points else "fill")
@@ -131,4 +148,4 @@ def _qml(table: Any, classes: Sequence[MapClass]) -> str:
             SubElement(options, "Option", name=name, value=value, type="QString")
     # Largest first, so that no shape is lost under one that overlaps it.
     SubElement(SubElement(renderer, "orderby"), "orderByClause", asc="0").text = "area($geometry)"
-    return tostring(root, encoding="unicode")
+    return printable(tostring(root, encoding="unicode"))

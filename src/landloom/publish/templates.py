@@ -1,4 +1,4 @@
-"""The HTML templates. Whatever is put into one is escaped."""
+"""The HTML templates, named by their paths in the package. Whatever is put into one is escaped."""
 
 import base64
 from functools import cache
@@ -8,9 +8,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader
 from markupsafe import Markup
 
-from landloom.publish import wording
-
-ASSETS = Path(__file__).parent / "assets"
+PACKAGE = Path(__file__).parents[1]
 
 
 def data_url(image: bytes, kind: str) -> str:
@@ -26,8 +24,8 @@ def render(template: str, **values: Any) -> bytes:
 @cache
 def _environment() -> Environment:
     environment = Environment(
-        loader=FileSystemLoader(ASSETS), autoescape=True, trim_blocks=True, lstrip_blocks=True
+        loader=FileSystemLoader(PACKAGE), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"percent": wording.percent, "area": wording.area, "count": "{:,.0f}".format}
-    environment.globals["asset"] = lambda name: Markup((ASSETS / name).read_text(encoding="utf-8"))
+    environment.filters["count"] = "{:,.0f}".format
+    environment.globals["asset"] = lambda name: Markup((PACKAGE / name).read_text(encoding="utf-8"))
     return environment

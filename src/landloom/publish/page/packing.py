@@ -2,10 +2,12 @@
 
 import base64
 import gzip
+import hashlib
 import json
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from landloom.publish.outlines import Outlines
@@ -17,6 +19,7 @@ class Pack:
     def __init__(self) -> None:
         self.parts: dict[str, dict[str, Any]] = {}
         self._data = bytearray()
+        self._text = ""
 
     def add_bytes(self, name: str, values: ArrayLike) -> None:
         """Add numbers from 0 to 255."""
@@ -36,6 +39,12 @@ class Pack:
         """Add text or anything else that JSON holds."""
         self._add(name, "json", json.dumps(value, separators=(",", ":"), allow_nan=False).encode())
 
+    def add_words(self, name: str, values: pd.Series) -> None:
+        """Add a column of few different words, as `name` (their numbers, -1 for none) and `name.words`."""
+        codes, words = pd.factorize(values)
+        self.add_integers(name, codes)
+        self.add_json(f"{name}.words", words.tolist())
+
     def add_outlines(self, name: str, outlines: Outlines, rows: int) -> None:
         """Add the outlines of `rows` shapes, whose coordinates are whole numbers."""
         self.add_integers(f"{name}.x", outlines.xy[:, 0])
@@ -43,10 +52,17 @@ class Pack:
         self.add_integers(f"{name}.lengths", outlines.lengths)
         self.add_integers(f"{name}.runs", np.bincount(outlines.rows, minlength=rows))
 
+    def digest(self) -> str:
+        """A short name for what has been added so far."""
+        return hashlib.sha256(self._data).hexdigest()[:20]
+
     def text(self) -> str:
         """Everything, as base64 of gzip."""
-        return base64.b64encode(gzip.compress(self._data, compresslevel=4, mtime=0)).decode()
+        if not self._text:
+            self._text = base64.b64encode(gzip.compress(self._data, compresslevel=4, mtime=0)).decode()
+        return self._text
 
     def _add(self, name: str, kind: str, data: bytes) -> None:
         self.parts[name] = {"kind": kind, "start": len(self._data), "size": len(data)}
         self._data += data
+        self._text = ""

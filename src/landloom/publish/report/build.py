@@ -1,61 +1,126 @@
-"""report.html: what an analyst needs to defend a map. It is one file, and prints well."""
+"""report.html and the page of an assessment: what an analyst needs to defend a map, in one file."""
 
-import re
 from collections.abc import Mapping, Sequence
 from datetime import date
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from landloom.core.arrays import Mask
 from landloom.core.evidence import Evidence
 from landloom.core.summary import Summary, plain, worded_figures
 from landloom.io.output import atomic
 from landloom.publish.content import Content, Rows
-from landloom.publish.report import scores
-from landloom.publish.report.scores import Table
+from landloom.publish.privacy import file_name, without_folders
+from landloom.publish.report import brief, scores, tables
 from landloom.publish.templates import data_url, render
-from landloom.publish.wording import MISSING, NO_EVIDENCE, percent
+from landloom.publish.wording import NEAR_LABELS, counted
 
+TEMPLATE = "publish/report/assets/report.html"
 MAX_LISTED = 200
-# The folders above a file's own would tell a reader the analyst's user name and the like.
-FOLDERS = re.compile(r"(?<![^\s(])(?:[A-Za-z]:)?[/\\](?:[^/\\\n,;:]+[/\\])+(?=[^/\\\n,;:]+[/\\])")
+# These figures have sections of their own.
+SHOWN_ELSEWHERE = ("classes", "decided_by", "regions", "labelled", "known", "means")
+UNITS = {"rows": "the map's predictions", "points": "the points on the map", "pixels": "the pixels"}
 
 
 def render_report(
-    content: Content, png: bytes, summary: Summary, table: Any, evidence: Sequence[Evidence]
+    content: Content,
+    png: bytes,
+    summary: Summary,
+    table: Any,
+    evidence: Sequence[Evidence],
+    inputs: Mapping[str, Any],
 ) -> bytes:
-    """The report of a map of regions, with its sheet as `png`."""
+    """The report of a map of regions, with its sheet as `png`. `inputs` are its data, by their roles."""
+    rows = content.picture
+    assert isinstance(rows, Rows)
     titles = {entry.name: entry.title for entry in content.classes}
-    colours = {entry.title: entry.colour for entry in content.classes}
     figures = plain(summary.figures)
-    validation = figures.pop("cross_validation", None) or {}
-    parts = [("The map", summary, figures)]
-    parts += [(e.source.capitalize(), e.summary, e.summary.figures) for e in evidence]
+    validation = figures.get("cross_validation") or figures.get(NEAR_LABELS) or {}
+    regions = table[~rows.networks]
+    known = (regions["decided_by"] == "known").to_numpy(bool, na_value=False)
+    confidence = regions[~known].groupby("label")["confidence"].mean().to_dict()
+    own = {
+        key: value for key, value in figures.items() if not isinstance(value, dict) and "accuracy" not in key
+    }
+    parts = [
+        ("The map", summary, own),
+        *((e.source.capitalize(), e.summary, e.summary.figures) for e in evidence),
+    ]
+    opening = {
+        "How often it is right": _accuracy_in_brief(validation, NEAR_LABELS in figures, known.sum()),
+        "What not to trust": (
+            brief.weak_classes(validation, titles)
+            if validation
+            else brief.doubtful_classes(content, confidence)
+        ),
+        "How much of each use": brief.mapped_areas(content),
+        "Made from": _made_from(inputs),
+    }
     return render(
-        "report.html",
+        TEMPLATE,
         title=content.title,
         content=content,
+        opening=opening,
         sheet=data_url(png, "png"),
-        areas=_area_table(content, table),
-        coverage=_coverage_table(content, table, evidence),
-        methods=[(name, _private(own.method), _worded(found)) for name, own, found in parts],
+        areas=tables.area_table(content, regions, confidence),
+        coverage=tables.coverage_table(rows, table, evidence),
+        layers=[
+            (e.source.capitalize(), found) for e in evidence if (found := tables.layer_matches(e, titles))
+        ],
+        methods=[(name, without_folders(part.method), _worded(found)) for name, part, found in parts],
         photographers=_photographers(evidence),
-        **_accuracy(validation, titles, colours),
-        **_remarks([own for _, own, _ in parts]),
+        **_accuracy(validation, titles, {entry.title: entry.colour for entry in content.classes}),
+        **_remarks([part for _, part, _ in parts]),
     )
 
 
-def write_assessment(path: str | Path, summary: Summary, name: str) -> None:
-    """Write the report of `assess`, whole or not at all."""
-    accuracy = _accuracy(plain(summary.figures), {}, {})
+def write_assessment(path: str | Path, summary: Summary, name: str, reference: str | None = None) -> None:
+    """Write the report of `assess` on the map `name`, whole or not at all."""
+    figures = plain(summary.figures)
+    things = UNITS.get(figures.get("unit"), UNITS["rows"]) + " that were checked" * (
+        not figures.get("design")
+    )
+    checked = f" This rests on {figures['n']:,} checked {figures.get('unit', 'rows')}."
+    opening = {
+        "How often it is right": brief.how_often_right(figures, things) + checked,
+        "What not to trust": brief.weak_classes(figures, {}),
+        "How much of each use": brief.true_areas(figures, {}),
+        "Made from": _made_from({"map": name, "reference": reference}),
+    }
     page = render(
-        "report.html", title=f"Accuracy of {name}", method=summary.method, **accuracy, **_remarks([summary])
+        TEMPLATE,
+        title=f"Accuracy of {file_name(name)}",
+        opening=opening,
+        method=summary.method,
+        **_accuracy(figures, {}, {}),
+        **_remarks([summary]),
     )
     with atomic(path) as draft:
         draft.write_bytes(page)
+
+
+def _accuracy_in_brief(validation: scores.Figures, near_labels: bool, known: int) -> str:
+    given = f" Labels were given for {counted(known, 'region')}, and kept as they were." if known else ""
+    if not validation:
+        return f"The accuracy of this map is unknown: it has not been measured.{given}"
+    test = " This was tested by hiding the given labels, one district at a time, and predicting them."
+    if near_labels:
+        start = "The accuracy of the whole map is unknown, since the given labels lie in only part of it."
+        return f"{start} There, {brief.how_often_right(validation, 'the predictions')}{given}{test}"
+    return brief.how_often_right(validation, "the predicted regions") + given + test
+
+
+def _made_from(inputs: Mapping[str, Any]) -> str:
+    """Each input by its file's name alone."""
+
+    def name(source: Any) -> str:
+        if isinstance(source, list | tuple):
+            return brief.joined(map(name, source))
+        return file_name(source) if isinstance(source, str | Path) else "data given from Python"
+
+    parts = [f"{name(source)} ({role})" for role, source in inputs.items() if source is not None]
+    return "; ".join(parts) + "." * bool(parts)
 
 
 def _accuracy(
@@ -71,84 +136,26 @@ def _accuracy(
     }
 
 
-def _area_table(content: Content, table: Any) -> Table:
-    """Each class's count and area. Known labels are left out of the mean confidence."""
-    mapped = table[table["decided_by"].astype("str") != "known"]
-    means = mapped.groupby("label")["confidence"].mean()
-    counts, areas = (np.append(values, values.sum()) for values in (content.counts, content.areas))
-    columns = {
-        "Class": [*(entry.title for entry in content.classes), NO_EVIDENCE, "Total"],
-        "Code": [*(entry.code for entry in content.classes), "", ""],
-        "Regions": [f"{count:,}" for count in counts],
-        "Area (ha)": [f"{area / 1e4:,.1f}" for area in areas],
-        "Share": [percent(share, 1) for share in (*content.shares, 1)],
-        "Mean confidence": [
-            *(percent(means.get(entry.name)) for entry in content.classes),
-            MISSING,
-            percent(mapped["confidence"].mean()),
-        ],
-    }
-    if not content.caption.scheme:
-        del columns["Code"]
-    colours = {NO_EVIDENCE: None, **{entry.title: entry.colour for entry in content.classes}}
-    return Table(list(columns), [list(row) for row in zip(*columns.values(), strict=True)], colours)
-
-
-def _coverage_table(content: Content, table: Any, evidence: Sequence[Evidence]) -> Table:
-    areas = content.picture.areas if isinstance(content.picture, Rows) else np.ones(len(table))
-    deciders = table["decided_by"].astype("str")
-    seen = {source.source: _reached(source) for source in evidence}
-    if (known := (deciders == "known").to_numpy()).any():
-        seen["known"] = known
-    decided = deciders.value_counts()
-    rows = []
-    for name in dict.fromkeys([*seen, *decided.index]):
-        cells = [MISSING] * 3
-        if (saw := seen.get(name)) is not None:
-            cells = [
-                f"{saw.sum():,}",
-                percent(saw.mean()),
-                percent(areas[saw].sum() / max(areas.sum(), 1e-9)),
-            ]
-        rows.append(
-            ["Known labels" if name == "known" else name.capitalize(), *cells, f"{decided.get(name, 0):,}"]
-        )
-    return Table(["Source", "Regions seen", "Share of regions", "Share of area", "Regions decided"], rows)
-
-
-def _reached(evidence: Evidence) -> Mask:
-    """A layer whose values name no class has no opinion of a region, yet is learned from there."""
-    reached = evidence.coverage > 0
-    if evidence.details is not None:
-        reached[evidence.details["region"].to_numpy(int)] = True
-    return reached
-
-
 def _remarks(summaries: Sequence[Summary]) -> dict[str, Any]:
     """What was skipped and noted, once, though a map's summary may repeat its sources'."""
     skipped: dict[tuple[str, int], list[str]] = {}
     for summary in summaries:
         for reason, items in summary.skipped.items():
-            skipped.setdefault(
-                (_private(reason), len(items)), [_private(item) for item in items[:MAX_LISTED]]
-            )
-    notes = dict.fromkeys(_private(note) for summary in summaries for note in summary.notes)
+            names = [file_name(item) if "." in item else item for item in items[:MAX_LISTED]]
+            skipped.setdefault((without_folders(reason), len(items)), names)
+    notes = dict.fromkeys(without_folders(note) for summary in summaries for note in summary.notes)
     return {"skipped": skipped, "notes": list(notes)}
 
 
 def _photographers(evidence: Sequence[Evidence]) -> list[tuple[str, list[str]]]:
-    """The owners of the photos that were used, by licence."""
-    tables = [e.details for e in evidence if e.details is not None and "owner" in e.details]
-    if not tables:
+    """The owners of the licensed photos that were used, by licence."""
+    details = [e.details for e in evidence if e.details is not None and "owner" in e.details]
+    if not details:
         return []
-    photos = pd.concat(tables).reindex(columns=["owner", "licence"]).astype("str").dropna(subset="owner")
-    by_licence = photos.fillna("licence not stated").drop_duplicates().groupby("licence")["owner"]
-    return [(licence, sorted(owners)) for licence, owners in by_licence]
+    photos = pd.concat(details).reindex(columns=["owner", "licence"]).astype("str").dropna().drop_duplicates()
+    return [(licence, sorted(owners)) for licence, owners in photos.groupby("licence")["owner"]]
 
 
 def _worded(figures: Mapping[str, Any]) -> list[tuple[str, str]]:
-    return [(name.capitalize(), _private(words)) for name, words in worded_figures(figures)]
-
-
-def _private(text: str) -> str:
-    return FOLDERS.sub("…/", text)
+    rest = {key: value for key, value in figures.items() if key not in SHOWN_ELSEWHERE}
+    return [(name.capitalize(), without_folders(words)) for name, words in worded_figures(rest)]

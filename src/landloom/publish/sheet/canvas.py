@@ -17,6 +17,7 @@ from matplotlib.transforms import Affine2D
 
 from landloom.core.crs import Bounds
 from landloom.publish.outlines import Outlines
+from landloom.publish.wording import printable
 
 INK = "#1d2329"
 GREY = "#5d6368"
@@ -41,12 +42,13 @@ class Canvas:
 
     def width(self, text: str, size: float, bold: bool = False) -> float:
         """The length of one line of text."""
+        text = printable(text)
         font = self.font(text, size, bold)
         return text_to_path.get_text_width_height_descent(text, font, ismath=False)[0]
 
     def wrap(self, text: str, size: float, room: float, most: int, bold: bool = False) -> list[str]:
         """Break text into at most `most` lines no longer than `room`, ending in dots if it is cut."""
-        text = " ".join(text.split())[: int(most * room)]
+        text = " ".join(printable(text).split())[: int(most * room)]
         letters = int(len(text) * room / max(self.width(text, size, bold), 1e-9))
         while True:
             fits = max(letters, 2)
@@ -59,6 +61,7 @@ class Canvas:
 
     def text(self, x: float, y: float, text: str, size: float, *, bold: bool = False, **style: Any) -> None:
         """Write one line from its baseline. Dollar signs stay dollar signs."""
+        text = printable(text)
         font = self.font(text, size, bold)
         style = {"color": INK, "rotation_mode": "anchor", **style}
         self.add(Text(x, y, text, fontproperties=font, parse_math=False, transform=self.points, **style))

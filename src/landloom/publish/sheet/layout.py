@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
+from threading import RLock
 from typing import Any
 
 import matplotlib as mpl
@@ -21,9 +22,10 @@ from landloom.core.options import Run
 from landloom.core.summary import Summary
 from landloom.publish.content import Content
 from landloom.publish.options import SheetOptions
-from landloom.publish.sheet import furniture
+from landloom.publish.sheet import marginalia
 from landloom.publish.sheet.canvas import GREY, Canvas
-from landloom.publish.sheet.picture import Window, draw_picture
+from landloom.publish.sheet.picture import Viewport, draw_picture
+from landloom.publish.wording import printable
 
 PAPERS = {"a4": (595.28, 841.89), "a3": (841.89, 1190.55), "letter": (612, 792), "tabloid": (792, 1224)}
 METRES_PER_POINT = 0.0254 / 72
@@ -42,6 +44,8 @@ SETTINGS: dict[Any, Any] = {
     "path.simplify": False,
     "text.hinting": "none",  # hinting widens text at a low resolution, past what was measured
 }
+# matplotlib's settings belong to the process, so two threads that changed them could restore each other's.
+_SETTINGS_LOCK = RLock()
 
 
 @dataclass(frozen=True)
@@ -64,7 +68,7 @@ class Layout:
         power = 10.0 ** math.floor(math.log10(least))
         return next(step * power for step in ROUND_SCALES if step * power >= least)
 
-    def merit(self, bounds: Bounds) -> float:
+    def score(self, bounds: Bounds) -> float:
         """In proportion to the map's area on paper, times the share of the frame that it fills."""
         left, bottom, right, top = self.frame
         return self.ratio_for(bounds) ** -4 / ((right - left) * (top - bottom))
@@ -74,7 +78,7 @@ def render_sheet(
     content: Content, formats: Sequence[str], options: SheetOptions, summary: Summary, run: Run | None = None
 ) -> dict[str, bytes]:
     """Lay the sheet out once, and give its bytes in each of `formats`: pdf, png or svg."""
-    with house_style(), background(run or Run()) as start:
+    with default_style(), background(run or Run()) as start:
         canvas = _draw(content, options.paper)
         png = start(as_png, paint(canvas, options.dpi)) if "png" in formats else None
         files = {
@@ -91,10 +95,10 @@ def render_sheet(
 
 
 @contextmanager
-def house_style() -> Iterator[None]:
-    """Draw the same whatever the user's matplotlib settings are."""
+def default_style() -> Iterator[None]:
+    """Draw the same whatever the user's matplotlib settings are, and leave those as they were."""
     defaults: dict[Any, Any] = {key: value for key, value in mpl.rcParamsDefault.items() if key != "backend"}
-    with mpl.rc_context({**defaults, **SETTINGS}), warnings.catch_warnings():
+    with _SETTINGS_LOCK, mpl.rc_context({**defaults, **SETTINGS}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the canvas keeps count of those
         yield
 
@@ -119,27 +123,29 @@ def as_png(image: Image.Image) -> bytes:
 
 def _as_vectors(canvas: Canvas, kind: str, dpi: int, title: str) -> bytes:
     file = io.BytesIO()
-    canvas.figure.savefig(file, format=kind, dpi=dpi, metadata={"Title": title, "Creator": "landloom"})
+    canvas.figure.savefig(
+        file, format=kind, dpi=dpi, metadata={"Title": printable(title), "Creator": "landloom"}
+    )
     return file.getvalue()
 
 
 def _draw(content: Content, paper: str) -> Canvas:
-    rows = furniture.key_rows(content)
+    rows = marginalia.key_rows(content)
     short, long = PAPERS[paper]
     ruler = Canvas(short, long)
     layouts = [_lay_out(ruler, content, rows, *size) for size in ((long, short), (short, long))]
-    layout = max(layouts, key=lambda layout: layout.merit(content.bounds))
+    layout = max(layouts, key=lambda layout: layout.score(content.bounds))
     ratio = layout.ratio_for(content.bounds)
-    window = _window(layout.frame, content.bounds, ratio * METRES_PER_POINT)
+    viewport = _viewport(layout.frame, content.bounds, ratio * METRES_PER_POINT)
 
     canvas = Canvas(layout.width, layout.height)
-    draw_picture(canvas, content, window)
-    furniture.draw_graticule(canvas, content, window.frame, window.ground)
-    furniture.draw_key(canvas, content, rows, layout.key, layout.key_columns)
+    draw_picture(canvas, content, viewport)
+    marginalia.draw_graticule(canvas, content, viewport.frame, viewport.ground)
+    marginalia.draw_key(canvas, content, rows, layout.key, layout.key_columns)
     x, y = layout.scale
     words = f"1:{ratio:,.0f} on {paper.capitalize()}"
-    furniture.draw_scale(canvas, x + 3, y, COLUMN - 50, window.metres_per_point, words)
-    furniture.draw_north(canvas, x + COLUMN - 8, y)
+    marginalia.draw_scale(canvas, x + 3, y, COLUMN - 50, viewport.metres_per_point, words)
+    marginalia.draw_north(canvas, x + COLUMN - 8, y)
     for number, line in enumerate(layout.title):
         canvas.text(MARGIN, layout.height - MARGIN - 12 - 21 * number, line, 17, bold=True)
     subtitle = canvas.wrap(content.subtitle, 8.5, layout.width - 2 * MARGIN, 1)[0]
@@ -150,7 +156,7 @@ def _draw(content: Content, paper: str) -> Canvas:
 
 
 def _lay_out(
-    canvas: Canvas, content: Content, rows: list[furniture.KeyRow], width: float, height: float
+    canvas: Canvas, content: Content, rows: list[marginalia.KeyRow], width: float, height: float
 ) -> Layout:
     """The key goes beside the map on a wide page, and under it on a tall one."""
     right = width - MARGIN
@@ -164,20 +170,20 @@ def _lay_out(
         footer += canvas.wrap(sources, SMALL, right - MARGIN, MAX_CREDIT_LINES)
     footer.append(made)
     top, bottom = height - MARGIN - 21 * len(title) - 16, MARGIN + SMALL_STEP * len(footer) + 8
-    step = furniture.row_height(rows)
+    step = marginalia.row_height(rows)
     if width > height:
-        columns = math.ceil(len(rows) / ((top - bottom - SCALE_HEIGHT - furniture.KEY_HEADING) // step))
+        columns = math.ceil(len(rows) / ((top - bottom - SCALE_HEIGHT - marginalia.KEY_HEADING) // step))
         key = (right - COLUMN * max(columns, 1), bottom + SCALE_HEIGHT, right, top)
         frame = (MARGIN, bottom, key[0] - GAP, top)
     else:
         columns = int((right - MARGIN - COLUMN - GAP) // COLUMN)
-        deep = max(furniture.KEY_HEADING + step * math.ceil(len(rows) / columns), SCALE_HEIGHT)
+        deep = max(marginalia.KEY_HEADING + step * math.ceil(len(rows) / columns), SCALE_HEIGHT)
         key = (MARGIN, bottom - 4, right - COLUMN - GAP, bottom - 4 + deep)
         frame = (MARGIN, key[3] + GAP, right, top)
     return Layout(width, height, title, footer, frame, key, max(columns, 1), (right - COLUMN, bottom))
 
 
-def _window(frame: Bounds, bounds: Bounds, metres_per_point: float) -> Window:
+def _viewport(frame: Bounds, bounds: Bounds, metres_per_point: float) -> Viewport:
     x, y = (bounds[0] + bounds[2]) / 2, (bounds[1] + bounds[3]) / 2
     across, up = ((frame[i + 2] - frame[i]) * metres_per_point / 2 for i in (0, 1))
-    return Window(frame, (x - across, y - up, x + across, y + up))
+    return Viewport(frame, (x - across, y - up, x + across, y + up))

@@ -16,7 +16,7 @@ from landloom.core.crs import Bounds
 from landloom.publish.content import NO_CLASS, Content, Rows
 from landloom.publish.outlines import Outlines
 from landloom.publish.sheet.canvas import INK, Canvas, as_path
-from landloom.publish.sheet.furniture import HATCH
+from landloom.publish.sheet.marginalia import HATCH, doubtful_style
 from landloom.publish.streets import STYLES, Streets
 
 BACKGROUND = "#f0efeb"
@@ -27,7 +27,7 @@ SPARSE = 0.1  # shapes that cover less of the frame stand apart, as buildings do
 
 
 @dataclass(frozen=True)
-class Window:
+class Viewport:
     """A frame on the sheet, in points, and the ground that it shows, in metres."""
 
     frame: Bounds
@@ -53,26 +53,26 @@ class Window:
         return outlines.on_grid(self.origin, GRID * self.metres_per_point)
 
 
-def draw_picture(canvas: Canvas, content: Content, window: Window) -> None:
+def draw_picture(canvas: Canvas, content: Content, viewport: Viewport) -> None:
     """Fill the frame."""
-    canvas.box(window.frame, BACKGROUND)
+    canvas.box(viewport.frame, BACKGROUND)
     first = len(canvas.figure.artists)
     colours = np.full(256, "none", dtype=object)
     colours[: len(content.classes)] = [entry.colour for entry in content.classes]
     if not isinstance(content.picture, Rows):
-        _draw_pixels(canvas, content.picture, colours, window.on_sheet(np.reshape(content.bounds, (2, 2))))
+        _draw_pixels(canvas, content.picture, colours, viewport.on_sheet(np.reshape(content.bounds, (2, 2))))
     elif content.picture.points:
-        _draw_points(canvas, content.picture, colours, window)
+        _draw_points(canvas, content.picture, colours, viewport)
     else:
-        _draw_polygons(canvas, content.picture, colours, window)
+        _draw_polygons(canvas, content.picture, colours, viewport)
     if content.footprints is not None:
-        _draw_footprints(canvas, content.footprints, window)
+        _draw_footprints(canvas, content.footprints, viewport)
     if content.streets:
-        _draw_streets(canvas, content.streets, window)
-    clip = TransformedBbox(Bbox.from_extents(*window.frame), canvas.points)
+        _draw_streets(canvas, content.streets, viewport)
+    clip = TransformedBbox(Bbox.from_extents(*viewport.frame), canvas.points)
     for artist in canvas.figure.artists[first:]:
         artist.set_clip_box(clip)
-    canvas.box(window.frame, line=INK, width=0.7)
+    canvas.box(viewport.frame, line=INK, width=0.7)
 
 
 def _draw_pixels(canvas: Canvas, pixels: Bytes, colours: Array, corners: Array) -> None:
@@ -83,40 +83,45 @@ def _draw_pixels(canvas: Canvas, pixels: Bytes, colours: Array, corners: Array) 
     canvas.add(image)
 
 
-def _draw_points(canvas: Canvas, rows: Rows, colours: Array, window: Window) -> None:
-    index = rows.index[rows.outlines.rows]
+def _draw_points(canvas: Canvas, rows: Rows, colours: Array, viewport: Viewport) -> None:
+    index, doubtful = rows.index[rows.outlines.rows], rows.doubtful[rows.outlines.rows]
     size = np.clip(20_000 / len(index), 1.5, 30)
     for place in sorted(np.unique(index), key=lambda place: (place != NO_CLASS, -(index == place).sum())):
+        colour = "white" if place == NO_CLASS else colours[place]
         dots = CircleCollection(
             [size],
-            offsets=window.on_sheet(rows.outlines.xy[index == place]),
+            offsets=viewport.on_sheet(rows.outlines.xy[index == place]),
             offset_transform=canvas.points,
-            facecolors="white" if place == NO_CLASS else colours[place],
+            facecolors=to_rgba_array([colour, doubtful_style(colour)["fill"]])[doubtful[index == place] * 1],
             edgecolors=INK,
             linewidths=size / 100,
         )
         canvas.add(dots)
 
 
-def _draw_polygons(canvas: Canvas, rows: Rows, colours: Array, window: Window) -> None:
-    outlines = window.on_grid(rows.outlines)
-    sizes = np.sqrt(np.maximum(rows.areas, 1e-6)) / window.metres_per_point
+def _draw_polygons(canvas: Canvas, rows: Rows, colours: Array, viewport: Viewport) -> None:
+    outlines = viewport.on_grid(rows.outlines)
+    sizes = np.sqrt(np.maximum(rows.areas, 1e-6)) / viewport.metres_per_point
     # One path for each class is fast, but would hide a shape under a larger one that overlaps it.
     # So the classes are drawn for one size after another, the largest first.
     tiers = np.floor(np.log2(sizes)).astype(np.intp)
-    batches = (-tiers * 256 + rows.index)[outlines.rows]
-    sparse = rows.areas.sum() < SPARSE * shapely.box(*window.ground).area
+    batches = ((-tiers * 256 + rows.index) * 4 + 2 * rows.networks + rows.doubtful)[outlines.rows]
+    sparse = rows.areas.sum() < SPARSE * shapely.box(*viewport.ground).area
     order = np.argsort(batches, kind="stable")
     for batch in np.split(order, np.flatnonzero(np.diff(batches[order])) + 1):
         first = outlines.rows[batch[0]]
         place, size = rows.index[first], 2.0 ** tiers[first]
         style = _polygon_style(None if place == NO_CLASS else colours[place], size, sparse)
+        if rows.networks[first] and place == NO_CLASS:
+            style = {"fill": "white"}  # as streets are drawn
+        elif rows.doubtful[first]:
+            style |= doubtful_style(colours[place])
         for runs in _whole_rows(batch, outlines.rows[batch]):
             canvas.path(as_path(outlines.take(runs), GRID, closed=True), **style)
 
 
 def _polygon_style(colour: str | None, size: float, sparse: bool) -> dict[str, Any]:
-    """The fill and outline of shapes about `size` points across. With no colour, they have no evidence."""
+    """The fill and outline of shapes about `size` points across. With no colour, they have no label."""
     style: dict[str, Any] = {"fill": colour or "white"}
     if colour is None and size >= 1:
         style |= HATCH
@@ -135,20 +140,20 @@ def _whole_rows(runs: Indices, rows: Indices) -> list[Indices]:
     return np.split(runs, cuts[cuts > 0])
 
 
-def _draw_footprints(canvas: Canvas, shapes: Array, window: Window) -> None:
-    if np.sqrt(np.median(shapely.area(shapes))) / window.metres_per_point < 1.2:
+def _draw_footprints(canvas: Canvas, shapes: Array, viewport: Viewport) -> None:
+    if np.sqrt(np.median(shapely.area(shapes))) / viewport.metres_per_point < 1.2:
         return  # as specks they would only change the classes' colours
-    outlines = window.on_grid(Outlines.of_polygons(shapes))
+    outlines = viewport.on_grid(Outlines.of_polygons(shapes))
     for runs in _whole_rows(np.arange(len(outlines.rows)), outlines.rows):
         canvas.path(as_path(outlines.take(runs), GRID, closed=True), f"{INK}16", f"{INK}60", 0.15)
 
 
-def _draw_streets(canvas: Canvas, streets: Streets, window: Window) -> None:
-    outlines = window.on_grid(Outlines.of_lines(streets.shapes))
+def _draw_streets(canvas: Canvas, streets: Streets, viewport: Viewport) -> None:
+    outlines = viewport.on_grid(Outlines.of_lines(streets.shapes))
     casings, centres = [], []
     for kind, style in enumerate(STYLES):
         runs = np.flatnonzero(streets.kinds[outlines.rows] == kind)
-        width = max(style.metres / window.metres_per_point, style.least)
+        width = max(style.metres / viewport.metres_per_point, style.least)
         for start in range(0, len(runs) if width >= 0.25 else 0, RUNS_PER_PATH):
             path = as_path(outlines.take(runs[start : start + RUNS_PER_PATH]), GRID, closed=False)
             if style.casing and width >= 0.7:
@@ -158,13 +163,13 @@ def _draw_streets(canvas: Canvas, streets: Streets, window: Window) -> None:
         ends = {"linestyle": (0, (6, 3))} if dashed else {"capstyle": "round"}
         canvas.path(path, "none", colour, width, **ends)
 
-    scale = window.metres_per_point
+    scale = viewport.metres_per_point
     halo = [withStroke(linewidth=1.3, foreground="white")]
     names = streets.place_names(
-        window.ground, lambda name: canvas.width(name, NAME_SIZE) * scale, NAME_SIZE * scale
+        viewport.ground, lambda name: canvas.width(name, NAME_SIZE) * scale, NAME_SIZE * scale
     )
     for name, x, y, angle in names:
-        left, bottom = window.on_sheet((x, y))
+        left, bottom = viewport.on_sheet((x, y))
         canvas.text(
             left, bottom, name, NAME_SIZE, rotation=angle, ha="center", va="center", path_effects=halo
         )

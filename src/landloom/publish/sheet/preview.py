@@ -13,7 +13,7 @@ from landloom.publish import wording
 from landloom.publish.content import Content, rows_content
 from landloom.publish.options import SheetOptions
 from landloom.publish.sheet.canvas import GREY, Canvas
-from landloom.publish.sheet.layout import as_png, house_style, paint, render_sheet
+from landloom.publish.sheet.layout import as_png, default_style, paint, render_sheet
 from landloom.publish.styled import caption_of
 
 DPI = 90
@@ -25,9 +25,9 @@ def preview_rows(table: Any, legend: Legend, summary: Summary) -> bytes:
         return preview(rows_content(table, caption_of(legend, summary)))
     counts = table["label"].value_counts()
     bars = [(entry.title, entry.colour, counts.get(name, 0)) for name, entry in legend.classes.items()]
-    bars.append((wording.NO_EVIDENCE, "white", table["label"].isna().sum()))
+    bars.append((wording.NO_LABEL, "white", table["label"].isna().sum()))
     longest = max(1, *(count for *_, count in bars))
-    with house_style():
+    with default_style():
         canvas = Canvas(480, 18 * len(bars) + 12)
         for place, (title, colour, count) in enumerate(reversed(bars)):
             y, end = 8 + 18 * place, 140 + 290 * count / longest

@@ -1,4 +1,4 @@
-// The tables that the page hands out and takes back, and the work kept between visits.
+// The tables that the page hands out and takes back.
 
 // A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
 const FORMULA = /^[=+\-@\t\r]/;
@@ -17,36 +17,24 @@ function downloadTable(name, columns, rows) {
   Object.assign(document.createElement("a"), { href: URL.createObjectURL(file), download: name }).click();
 }
 
-// Rows of cells from a comma-separated table.
+// Rows of cells from a table. Its first line shows whether commas, semicolons or tabs part them.
 function parseTable(text) {
+  const [mark = ","] = text.match(/[,;\t]/) ?? [];
+  const cells = new RegExp(`(?:"((?:[^"]|"")*)"|([^${mark}\\r\\n]*))(${mark}|\\r\\n|\\r|\\n|$)`, "g");
   const rows = [[]];
-  for (const [, quoted, plain, end] of text.matchAll(/(?:"((?:[^"]|"")*)"|([^,\r\n]*))(,|\r\n|\r|\n|$)/g)) {
+  for (const [, quoted, plain, end] of text.matchAll(cells)) {
     const cell = quoted === undefined ? plain : quoted.replaceAll('""', '"');
     rows.at(-1).push(cell.startsWith("'") && FORMULA.test(cell.slice(1)) ? cell.slice(1) : cell);
-    if (end !== ",") rows.push([]);
+    if (end !== mark) rows.push([]);
   }
   return rows.filter((cells) => cells.some(Boolean));
 }
 
-// Browsers may refuse storage to a local file or a framed page. The work then lasts for the visit.
-class Store {
-  constructor(fingerprint) {
-    this.prefix = `landloom-1-${fingerprint}-`;
-  }
-
-  read(name) {
-    try {
-      return JSON.parse(localStorage.getItem(this.prefix + name));
-    } catch {
-      return null;
-    }
-  }
-
-  write(name, value) {
-    try {
-      localStorage.setItem(this.prefix + name, JSON.stringify(value));
-    } catch {
-      window.onbeforeunload = (event) => event.preventDefault();
-    }
-  }
+// A table of rows with the columns by which landloom finds them again, and then some more.
+function tableOfRows(data, rows, more, valuesOf) {
+  const columns = ["row", "lon", "lat", ...more];
+  const cells = rows.map((row) => [row + 1, ...position(data, row), ...valuesOf(row)]);
+  if (!data.ids) return { columns, cells };
+  const others = columns.map((name) => (name === data.idColumn ? `map_${name}` : name));
+  return { columns: [data.idColumn, ...others], cells: cells.map((line, i) => [data.ids[rows[i]], ...line]) };
 }

@@ -2,17 +2,21 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from matplotlib.colors import to_hex, to_rgb
 from matplotlib.path import Path
 
 from landloom.core.crs import Bounds, to_degrees
+from landloom.core.percentages import percent
 from landloom.publish import wording
-from landloom.publish.content import Content, Rows
+from landloom.publish.content import DOUBTFUL, Content, Rows
 from landloom.publish.sheet.canvas import GREY, INK, Canvas
 from landloom.publish.streets import STYLES, LineStyle
 
 HATCH = {"hatch": "//////", "hatchcolor": "#9aa0a6", "hatch_linewidth": 0.35}
+DOUBT_COLOUR = "#6d7277"  # stands for any class in the key
 KEY_HEADING = 16
 MAX_KEY_ROWS = 60
 
@@ -25,6 +29,18 @@ class KeyRow:
     symbol: str | LineStyle | None
     share: float | None = None
     detail: str = ""
+    doubtful: bool = False
+
+
+def doubtful_style(colour: str) -> dict[str, Any]:
+    """A pale fill, with stripes of the class's own colour so that it is not taken for a paler class."""
+    red, green, blue = 1 - 0.3 * (1 - np.array(to_rgb(colour)))
+    return {
+        "fill": to_hex((red, green, blue)),
+        "hatch": "\\" * 8,
+        "hatchcolor": colour,
+        "hatch_linewidth": 0.6,
+    }
 
 
 def key_rows(content: Content) -> list[KeyRow]:
@@ -46,7 +62,9 @@ def key_rows(content: Content) -> list[KeyRow]:
         more = KeyRow(f"{len(rest)} smaller classes", "none", sum(row.share or 0 for row in rest))
         rows = [*rows[:MAX_KEY_ROWS], more]
     if shares[-1]:
-        rows.append(KeyRow(wording.NO_EVIDENCE, None, shares[-1]))
+        rows.append(KeyRow(wording.NO_LABEL, None, shares[-1]))
+    if share := content.doubtful_share:
+        rows.append(KeyRow(f"Doubtful: under {DOUBTFUL:.0%} sure", DOUBT_COLOUR, share, doubtful=True))
     kinds = np.unique(content.streets.kinds)[::-1].tolist() if content.streets else []
     return rows + [KeyRow(STYLES[kind].title, STYLES[kind]) for kind in kinds if STYLES[kind].least]
 
@@ -80,13 +98,22 @@ def draw_key(canvas: Canvas, content: Content, rows: list[KeyRow], box: Bounds, 
         if row.detail:
             canvas.text(x + 21, y - 6.5, canvas.wrap(row.detail, 5.5, width - 44, 1)[0], 5.5, color=GREY)
         if row.share is not None:
-            canvas.text(x + width, y - 2.5, wording.percent(row.share), 7, ha="right", color=GREY)
+            canvas.text(
+                x + width,
+                y - 2.5,
+                f"({percent(row.share)})" if row.doubtful else percent(row.share),
+                7,
+                ha="right",
+                color=GREY,
+            )
 
 
 def _draw_symbol(canvas: Canvas, row: KeyRow, x: float, y: float, height: float) -> None:
     box = (x, y - height / 2, x + 16, y + height / 2)
     if row.symbol is None:
         canvas.box(box, "white", GREY, 0.3, **HATCH)
+    elif row.doubtful:
+        canvas.box(box, line=GREY, width=0.3, **doubtful_style(DOUBT_COLOUR))
     elif isinstance(row.symbol, str):
         canvas.box(box, row.symbol, "none" if row.symbol == "none" else GREY, 0.3)
     else:

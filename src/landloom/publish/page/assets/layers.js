@@ -2,18 +2,28 @@
 
 const DOT_RADIUS = 4.5;
 const INK = "#1d2329";
+const MARKED = "#d6007e";
+const PATTERNS = new Map();
 
-function hatching(context) {
-  const tile = Object.assign(document.createElement("canvas"), { width: 7, height: 7 });
-  const pen = tile.getContext("2d");
-  pen.fillStyle = "#fff";
-  pen.fillRect(0, 0, 7, 7);
-  pen.fillStyle = "#aeb2b6";
-  for (let i = 0; i < 7; i++) pen.fillRect(i, 6 - i, 1, 1);
-  return context.createPattern(tile, "repeat");
+// Diagonal stripes: thin and grey for no label, and in a class's colour on a pale ground for a doubtful one.
+function stripes(context, colour) {
+  if (!PATTERNS.has(colour)) {
+    const tile = Object.assign(document.createElement("canvas"), { width: 7, height: 7 });
+    const pen = tile.getContext("2d");
+    for (const fill of colour ? ["#fff", `${colour}4d`] : ["#fff"]) {
+      pen.fillStyle = fill;
+      pen.fillRect(0, 0, 7, 7);
+    }
+    pen.fillStyle = colour ?? "#aeb2b6";
+    for (let i = 0; i < 7; i++) {
+      for (const x of colour ? [i, (i + 1) % 7] : [6 - i]) pen.fillRect(x, i, 1, 1);
+    }
+    PATTERNS.set(colour, context.createPattern(tile, "repeat"));
+  }
+  return PATTERNS.get(colour);
 }
 
-// Polygons, or points where the rows have none. `fill` gives a row's colour, or null to hatch it.
+// Polygons, or points where the rows have none.
 class RowLayer {
   constructor(data, name, points) {
     this.shapes = new Shapes(data, name);
@@ -32,26 +42,28 @@ class RowLayer {
     context.arc((x - left) * scale, (top - y) * scale, DOT_RADIUS + grow, 0, 2 * Math.PI);
   }
 
-  paint(context, camera, fill, line = "rgba(29, 35, 41, 0.4)") {
+  // `fill` gives a row's colour or pattern, or null to leave it out. A `bold` row shows however small it is.
+  paint(context, camera, fill, { line = "rgba(29, 35, 41, 0.4)", bold = false } = {}) {
     const { shapes, points } = this;
     const { left, top, scale, box } = camera;
-    const hatch = hatching(context);
     context.strokeStyle = line;
-    context.lineWidth = 0.6;
+    context.lineWidth = bold ? 1.1 : 0.6;
     let current;
     for (const row of this.order) {
-      if (!shapes.touches(row, box)) continue;
-      const colour = fill(row) ?? hatch;
+      const colour = shapes.touches(row, box) && fill(row);
+      if (!colour) continue;
       if (colour !== current) context.fillStyle = current = colour;
       const pixels = shapes.size(row) * scale;
-      if (pixels < 1.5 && !points) {
+      if (pixels < (bold ? 4 : 1.5) && !points) {
         const [west, south, east, north] = shapes.box(row);
-        context.fillRect((west - left) * scale, (top - north) * scale, (east - west) * scale, (north - south) * scale);
+        const [x, y] = [(west - left) * scale, (top - north) * scale];
+        context.fillRect(x, y, bold ? 4 : (east - west) * scale, bold ? 4 : (north - south) * scale);
+        if (bold) context.strokeRect(x, y, 4, 4);
         continue;
       }
       this.trace(context, row, camera);
       context.fill("evenodd");
-      if (pixels > 9 || points) context.stroke();
+      if (pixels > 9 || points || bold) context.stroke();
     }
   }
 
@@ -79,6 +91,29 @@ function paintImage(context, { left, top, scale }, image, [west, south, east, no
   const width = (east - west) * scale;
   context.imageSmoothingEnabled = smooth || width < image.width;
   context.drawImage(image, (west - left) * scale, (top - north) * scale, width, (north - south) * scale);
+}
+
+// The image under the map: an overview, then any close views, each decoded when it first comes into sight.
+class BackdropLayer {
+  constructor({ pictures, smooth }, repaint) {
+    Object.assign(this, { pictures, smooth, repaint });
+  }
+
+  load(picture) {
+    picture.node = element("img", { src: picture.image });
+    return picture.node.decode().then(() => (picture.ready = true));
+  }
+
+  paint(context, camera) {
+    const [west, south, east, north] = camera.box;
+    for (const picture of this.pictures) {
+      const box = picture.bounds;
+      const near = picture === this.pictures[0] || (box[2] - box[0]) * camera.scale > 150;
+      if (!near || box[0] > east || box[2] < west || box[1] > north || box[3] < south) continue;
+      if (picture.ready) paintImage(context, camera, picture.node, box, this.smooth);
+      else if (!picture.node) this.load(picture).then(this.repaint, () => {});
+    }
+  }
 }
 
 // A class raster. Each pixel holds the position of its class in the key, or 255 for none.
@@ -120,6 +155,7 @@ class StreetLayer {
   constructor(data) {
     this.shapes = new Shapes(data, "streets");
     this.kinds = data["streets.kind"];
+    this.names = data["streets.name"];
     this.styles = data.streetStyles;
     this.metresPerUnit = data.metresPerUnit;
   }
@@ -136,6 +172,13 @@ class StreetLayer {
       });
     }
     context.setLineDash([]);
+  }
+
+  highlight(context, camera, name) {
+    Object.assign(context, { strokeStyle: MARKED, lineWidth: 3 });
+    context.beginPath();
+    this.names.forEach((own, row) => own === name && this.shapes.trace(context, row, camera));
+    context.stroke();
   }
 
   stroke(context, camera, kind) {

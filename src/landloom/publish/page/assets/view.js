@@ -3,6 +3,7 @@
 const CLICK_SLOP = 5; // pixels that a pointer may move and still click
 const SETTLE_MS = 120;
 const QUICK_PAINT_MS = 25;
+const LEAST_VIEW_M = 200;
 
 class MapView {
   // `paint` draws the map and `mark` what lies over it; both take a context and a camera.
@@ -55,9 +56,9 @@ class MapView {
   }
 
   // Show a shape with enough around it to recognise the place.
-  visit(box) {
-    const closest = Math.min(this.width, this.height) / (250 / this.metresPerUnit);
-    this.show(box, Math.min(0.4 * this.scaleFor(box), closest));
+  visit(box, fill = 0.4) {
+    const closest = Math.min(this.width, this.height) / (LEAST_VIEW_M / this.metresPerUnit);
+    this.show(box, Math.min(fill * this.scaleFor(box), closest));
   }
 
   zoom(factor, px = this.width / 2, py = this.height / 2) {
@@ -90,6 +91,7 @@ class MapView {
     const context = canvas.getContext("2d");
     context.setTransform(this.ratio, 0, 0, this.ratio, 0, 0);
     context.clearRect(0, 0, this.width, this.height);
+    context.globalAlpha = 1;
     context.lineJoin = context.lineCap = "round";
     return context;
   }
@@ -104,6 +106,7 @@ class MapView {
   }
 
   compose() {
+    if (!this.painted) return;
     const { camera, painted } = this;
     const context = this.cleared(this.canvas);
     const stretch = camera.scale / painted.scale;
@@ -111,17 +114,22 @@ class MapView {
     const y = (camera.top - painted.top) * camera.scale;
     context.drawImage(this.picture, x, y, painted.width * stretch, painted.height * stretch);
     this.mark(context, camera);
-    this.measure();
+    this.paintScale(context);
   }
 
-  measure() {
+  // The bar is part of the picture, so that it stays true when a printer scales the map.
+  paintScale(context) {
     const metresPerPixel = this.metresPerUnit / this.scale;
     const most = 110 * metresPerPixel;
     const power = 10 ** Math.floor(Math.log10(most));
     const metres = power * [5, 2, 1].find((step) => step * power <= most);
-    const bar = document.getElementById("scale");
-    bar.style.width = `${metres / metresPerPixel}px`;
-    bar.textContent = metres >= 1000 ? `${metres / 1000} km` : `${metres} m`;
+    const [length, bottom] = [metres / metresPerPixel, this.height - 10];
+    context.fillStyle = "#fffc";
+    context.fillRect(10, bottom - 19, length, 19);
+    Object.assign(context, { fillStyle: INK, font: "12px system-ui, sans-serif", textAlign: "left" });
+    context.fillRect(10, bottom - 2, length, 2);
+    for (const x of [10, 8 + length]) context.fillRect(x, bottom - 8, 2, 8);
+    context.fillText(metres >= 1000 ? `${metres / 1000} km` : `${metres} m`, 15, bottom - 6);
   }
 
   press(event) {

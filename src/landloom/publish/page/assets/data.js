@@ -1,7 +1,7 @@
-// Unpack what publish/packing.py stored in the page.
+// Unpack what packing.py stored in the page.
 
-async function inflate(id) {
-  const text = atob(document.getElementById(id).textContent);
+async function inflate(base64) {
+  const text = atob(base64);
   const bytes = new Uint8Array(text.length);
   for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
@@ -27,11 +27,33 @@ function readPart(buffer, { kind, start, size }) {
   return kind === "integers" ? readIntegers(bytes, size / 4) : bytes;
 }
 
+async function unpack(parts, base64) {
+  const buffer = await inflate(base64);
+  return Object.fromEntries(Object.entries(parts).map(([name, part]) => [name, readPart(buffer, part)]));
+}
+
 async function loadData() {
-  const index = JSON.parse(document.getElementById("index").textContent);
-  const buffer = await inflate("parts");
-  const parts = Object.entries(index.parts).map(([name, part]) => [name, readPart(buffer, part)]);
-  return { ...index.facts, ...Object.fromEntries(parts) };
+  const { facts, parts } = JSON.parse(document.getElementById("index").textContent);
+  return { ...facts, ...(await unpack(parts, document.getElementById("parts").textContent)) };
+}
+
+// A row's value in a column that was packed as words.
+function wordOf(data, name, row) {
+  return data[`${name}.words`]?.[data[name][row]];
+}
+
+function position(data, row) {
+  return [data.lon[row], data.lat[row]].map((millionths) => (millionths / 1e6).toFixed(6));
+}
+
+// Map units from degrees, by the cubic that build.py fitted; null for a position off the map.
+function project({ projection }, lon, lat) {
+  if (!projection) return null;
+  const { centre, reach, weights } = projection;
+  const u = (((lon - centre[0] + 540) % 360) - 180) / reach[0];
+  const v = (lat - centre[1]) / reach[1];
+  if (!(Math.abs(u) <= 1 && Math.abs(v) <= 1)) return null;
+  return weights.map((axis) => axis.reduce((sum, weight, i) => sum + weight * u ** (i >> 2) * v ** (i & 3), 0));
 }
 
 // The position of each group's first item, and the end of the last.

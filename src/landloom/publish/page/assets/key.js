@@ -1,0 +1,69 @@
+// The key, whose classes can be switched off, and the filter by confidence.
+
+class Key {
+  constructor(data, changed) {
+    Object.assign(this, { data, changed });
+    this.rows = [...data.classes, undefined].map((entry, i) => {
+      const box = element("input", { type: "checkbox", checked: true });
+      const share = element("span", { className: "figure" });
+      const only = element("button", { className: "link only", onclick: () => this.set((other) => other === i) }, "only");
+      const label = element("label", { className: "row grow" }, box, swatch(entry), element("span", { className: "grow" }, classTitle(entry)));
+      const node = element("div", { className: "row" }, label, only, share);
+      return { name: entry?.name ?? "", place: entry ? i : NO_CLASS, box, share, node };
+    });
+    byId("key").append(...this.rows.map(({ node }) => node));
+    byId("key").onchange = () => this.change();
+    byId("show-all").onclick = () => this.set(() => true);
+    byId("show-none").onclick = () => this.set(() => false);
+    for (const id of ["least", "most"]) {
+      byId(id).oninput = () => changed(this.read());
+      byId(id).onchange = () => this.change();
+    }
+    this.restore();
+  }
+
+  restore() {
+    const state = address.read();
+    for (const { box, name } of this.rows) box.checked = !state.getAll("hide").includes(name);
+    byId("least").value = state.get("least") ?? 0;
+    byId("most").value = state.get("most") ?? 100;
+    this.read();
+  }
+
+  set(isShown) {
+    this.rows.forEach(({ box }, i) => (box.checked = isShown(i)));
+    this.change();
+  }
+
+  read() {
+    this.hidden = new Set(this.rows.filter(({ box }) => !box.checked).map(({ place }) => place));
+    for (const name of ["least", "most"]) {
+      this[name] = byId(name).valueAsNumber;
+      byId(name).nextElementSibling.value = `${this[name]}%`;
+    }
+  }
+
+  change() {
+    this.read();
+    const hide = this.rows.filter(({ box }) => !box.checked).map(({ name }) => name);
+    address.write({ hide, least: this.least || null, most: this.most < 100 ? this.most : null });
+    this.changed();
+  }
+
+  get isFiltering() {
+    return this.hidden.size > 0 || this.least > 0 || this.most < 100;
+  }
+
+  passes(place, confidence) {
+    return !this.hidden.has(place) && confidence >= this.least && confidence <= this.most;
+  }
+
+  // `amounts` has an item for each class, and a last one for what has none.
+  showShares(amounts) {
+    const total = amounts.reduce((sum, amount) => sum + amount, 0);
+    this.rows.forEach(({ node, share }, i) => {
+      node.hidden = !amounts[i];
+      share.textContent = percent(amounts[i] / total);
+    });
+  }
+}
