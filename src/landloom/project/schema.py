@@ -75,6 +75,11 @@ class Project:
         last = {"fusion": self.fusion, "publish": self.publish}
         return {"": self.general, "regions": self.regions, **self.sources, **last}
 
+    def inputs(self) -> dict[str, Any]:
+        """The data that the map is made from, by the names that a report gives them."""
+        sources = {table.rpartition(".")[2]: options.path for table, options in self.sources.items()}
+        return {"regions": self.regions.path, **sources, "known labels": self.general.known}
+
     @property
     def follows_papers(self) -> bool:
         """Whether each source follows its paper, and nothing is learned in fusion."""
