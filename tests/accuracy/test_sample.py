@@ -61,8 +61,11 @@ def test_equal_chances_give_the_textbook_variance():
 
 def test_a_sample_is_blind_seeded_and_sized_for_its_margin(town):
     town["decided_by"] = np.where(town.index < 50, "known", "photos")
+    town = town.assign(p_home=0.5, share_home=0.5, p_id=town.code)
     result = sample(town, margin=0.05)
-    assert not {"label", "confidence", "decided_by"} & set(result.table)
+    assert {"label", "confidence", "decided_by", "p_home", "share_home", "p_id"} & set(result.table) == {
+        "p_id"
+    }
     assert result.table.row.min() > 50
     assert 0.049 < result.summary.figures["expected_margin"] <= 0.05
     assert result.table.equals(sample(town, margin=0.05).table)

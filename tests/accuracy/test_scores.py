@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from sklearn import metrics
 
+from landloom.accuracy.estimates import estimate, expand
 from landloom.accuracy.scores import calibration_error, confusion_matrix
 
 
@@ -51,3 +52,14 @@ def test_nothing_to_score_is_undefined():
 def test_calibration_error_by_hand():
     confidence = [1.0, 1.0, 0.55, 0.55, np.nan]
     assert calibration_error(confidence, [1, 0, 1, 0, 1]) == pytest.approx((1 + 0.1) / 4)
+
+
+def test_the_recall_of_a_rare_class_of_pixels_allows_for_misses_that_were_not_drawn():
+    areas, draws = np.array([0.02, 0.98]), np.array([30, 470])
+    mapped, rng = np.repeat([0, 1], draws), np.random.default_rng(0)
+    design = expand(mapped, (areas / draws)[mapped], areas, np.zeros(500))
+    truth, covered = 0.02 / (0.02 + 0.98 * 0.005), []
+    for _ in range(200):
+        found = estimate(mapped, np.where(rng.random(500) < 0.005, 0, mapped), design, None)["classes"]["0"]
+        covered.append(abs(found["recall"] - truth) <= found["recall_ci95"])
+    assert np.mean(covered) >= 0.93

@@ -251,6 +251,10 @@ def test_a_workbook_with_a_title_and_a_sheet_of_notes(tmp_path):
     cells = pd.DataFrame({"Survey": [None, "pid", "007"], "Field2": [None, "Land use", "park"]})
     pyogrio.write_dataframe(cells, path, layer="Plots", append=True)
     assert read_rows(path).to_dict("list") == {"pid": ["007"], "Land use": ["park"]}
+    pyogrio.write_dataframe(pd.DataFrame({"pid": [7], "use": ["shop"]}), path, layer="Later", append=True)
+    with pytest.raises(InputError, match="several layers: Plots, Later"):
+        read_rows(path)
+    assert read_rows(path, layer="Later").to_dict("list") == {"pid": ["7"], "use": ["shop"]}
 
 
 def test_gdal_says_what_is_a_raster(tmp_path):

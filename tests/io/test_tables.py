@@ -109,6 +109,14 @@ def test_marks_between_thousands(cells):
     assert tables.to_numbers(pd.Series(cells.split("|")), "a.csv").tolist() == [1234.5, 2000]
 
 
+def test_ids_that_a_spreadsheet_formatted_are_found_unless_it_rounded_them():
+    known = pd.Series(["7", "1001", "1010", "2.500", "2500", "1234567"])
+    ids = pd.Series(["\uff17", "1,001", "1.001E+03", "1.01E+03", "2.500", "1 234 567", "9,999", None])
+    plain = ["7", "1001", "1001", "1.01E+03", "2.500", "1234567", "9,999", ""]
+    assert tables.plain_ids(ids, known).fillna("").tolist() == plain
+    assert tables.plain_ids(pd.Series(["1.000"]), pd.Series(["1", "1000"]))[0] != "1000"
+
+
 def test_a_table_past_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "huge.csv").open("wb") as file:
         file.truncate(tables.MAX_BYTES + 1)

@@ -49,14 +49,20 @@ def sample_rows(source: RowMap, options: SampleOptions, rng: np.random.Generator
     summary.figures["expected_margin"] = sampling.region_margin(plan, area, accuracy)
     summary.figures["known_left_out"] = int(source.known.sum())
     summary.figures["unlabelled_left_out"] = int(source.labels.isna().sum())
-    answers = {source.column, "confidence", "runner_up", "decided_by", "hilucs", "lbcs"} - {options.id}
-    if options.id:
-        require_column(source.table, options.id, source.name)
-    blind = [name for name in source.table if name not in answers and not str(name).startswith("p_")]
+    id = require_column(source.table, options.id, source.name) if options.id else None
+    blind = [name for name in source.table if name == id or not _is_answer(source, name)]
     rows = source.table[blind].iloc[eligible[drawn]].reset_index(drop=True)
     if isinstance(rows, gpd.GeoDataFrame) and source.original is not None:
         rows = rows.set_crs(source.original.crs, allow_override=True)
     return with_columns(rows, design)
+
+
+def _is_answer(source: RowMap, name: Any) -> bool:
+    """Whether a column would show a labeller what the map says. A user's own `p_id` does not."""
+    if str(name).startswith(("p_", "share_")):
+        values = source.table[name].dropna()
+        return bool(pd.to_numeric(values, errors="coerce").between(0, 1.001).all())
+    return name in (source.column, "confidence", "runner_up", "decided_by", "hilucs", "lbcs")
 
 
 def sample_pixels(

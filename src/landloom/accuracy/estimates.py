@@ -46,8 +46,8 @@ class Expansion:
     def share(self, of: ArrayLike, among: ArrayLike = True, unseen: ArrayLike = 0) -> tuple[float, float]:
         """Estimate what share of `among` is also `of`, and its 95% half-width.
 
-        A class's errors often lie in small regions, which are seldom drawn and then show no variance. So
-        in a sample of regions, each unit's stratum is taken to hold `unseen` more that disagree.
+        Each unit's stratum is taken to hold `unseen` more units that disagree, since errors that are seldom
+        drawn show no variance.
         """
         inside = np.broadcast_to(among, self.amount.shape).astype(float)
         hit = np.asarray(of) * inside
@@ -62,7 +62,7 @@ class Expansion:
             margin = self._unanimous_margin(inside)
         else:
             margin = self._quantile(terms) * np.sqrt(terms.sum())
-        if self.chance.any():
+        if np.any(unseen):
             totals = np.bincount(self.stratum, self.amount)[self.stratum]
             squares = np.nansum(divide(np.asarray(unseen) * (1 - self.chance) * self.amount**3, totals))
             margin = np.hypot(margin, Z95 * max(share, 1 - share) / (1 + whole / np.sqrt(squares + 1e-300)))
@@ -123,12 +123,21 @@ def estimate(
         entry["support"] = int((on_ground == code).sum())
         for prefix, design in (("", by_count), ("area_", by_area)):
             if design is not None:
-                entry |= _entry(f"{prefix}precision", design.share(right, on_map == code, on_map == code))
-                entry |= _entry(f"{prefix}recall", design.share(right, on_ground == code, UNSEEN_MISSES))
+                wrong, missed = _unseen_errors(design, on_map == code, right[on_ground == code].all())
+                entry |= _entry(f"{prefix}precision", design.share(right, on_map == code, wrong))
+                entry |= _entry(f"{prefix}recall", design.share(right, on_ground == code, missed))
         if by_area is not None:
             entry |= _entry("area_ha", by_area.share(on_ground == code), by_area.amount.sum() / M2_PER_HA)
     figures["confusion"] = confusion_matrix(mapped, reference).figures()["confusion"]
     return figures
+
+
+def _unseen_errors(design: Expansion, mapped: Any, all_found: bool) -> tuple[Any, float]:
+    """The errors in each stratum that a class's precision and its recall allow for, beyond those seen."""
+    if design.chance.any():  # a class's errors often lie in small regions, which are seldom drawn
+        return mapped, UNSEEN_MISSES
+    # Pixels keep the published variance, unless no miss was seen: one in a large stratum would weigh a lot.
+    return 0, float(all_found)
 
 
 def _entry(key: str, result: tuple[float, float], scale: float = 1.0) -> dict[str, float | None]:

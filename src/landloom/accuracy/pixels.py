@@ -18,7 +18,7 @@ from landloom.core.crs import require_crs, require_overlap
 from landloom.core.errors import InputError
 from landloom.core.options import Run
 from landloom.core.summary import Summary
-from landloom.io.geotiff import read_classes
+from landloom.io.classes import read_classes
 from landloom.io.rasters import open_raster
 from landloom.io.vectors import repair_polygons
 
@@ -36,7 +36,7 @@ class PixelMap:
         if self.raster.count - self.raster.colours.count("alpha") != 1:
             raise InputError(f"{self.name} has {self.raster.count} bands, but a class raster has one.")
         self.codes = {code: entry.name for code, entry in read_classes(self.raster).items()}
-        self.classes = list(self.codes.values())
+        self.classes = list(dict.fromkeys(self.codes.values()))
         self.windows = [tile.window for tile in plan_tiles(self.grid.shape, TILE)]
         self._census: pd.DataFrame | None = None
 
@@ -60,7 +60,8 @@ class PixelMap:
         total = zlib.crc32(np.array([*self.grid.shape, *self.grid.transform[:6]], np.float32).tobytes())
         for number in np.unique(np.linspace(0, len(self.windows) - 1, CHECKED_TILES).round().astype(int)):
             plane = tallies.read_plane(self.raster, self.windows[number])
-            total = zlib.crc32(np.nan_to_num(plane.codes, nan=-1).astype(np.float32)[plane.position], total)
+            rows = plane.position[:: 4 if len(self.windows) > CHECKED_TILES else 1]
+            total = zlib.crc32(np.nan_to_num(plane.codes, nan=-1).astype(float)[rows].data, total)
         return f"{total:08x}"
 
     def strata(self) -> pd.DataFrame:
@@ -110,12 +111,12 @@ class PixelMap:
         return pd.DataFrame({"mapped": self.names(pd.Series(codes)), "area": area})
 
     def shares(self, polygons: gpd.GeoSeries) -> pd.DataFrame:
-        """The share of each polygon that each class covers."""
-        from landloom.regions.zonal import class_shares
+        """The `share` of each polygon (`row`) that each class (`reference`) covers."""
+        from landloom.regions.zonal import class_areas
 
-        codes = list(self.codes) or self.census().code.unique().tolist()
-        zonal = class_shares(polygons, self.raster, codes, self.run)
-        return pd.DataFrame(np.nan_to_num(zonal.mean * zonal.covered), columns=self.names(pd.Series(codes)))
+        areas = class_areas(polygons, self.raster, self.run)
+        areas = areas.assign(reference=self.names(areas.code)).rename(columns={"region": "row"})
+        return areas.groupby(["row", "reference"], as_index=False).share.sum()
 
     def require_overlap(self, placed: Any, name: str) -> None:
         """Stop, giving both extents, unless shapes or a grid meet the raster."""

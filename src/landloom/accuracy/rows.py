@@ -16,7 +16,7 @@ from landloom.core.options import Run, name_of
 from landloom.core.summary import Summary
 from landloom.io.kinds import is_raster
 from landloom.io.labels import SAME_PLACE_M, as_text, clean_labels, join_labels
-from landloom.io.tables import find_column, require_column, respelt, to_numbers
+from landloom.io.tables import find_column, plain_ids, require_column, respelt, to_numbers
 from landloom.io.vectors import attribute_columns, read_rows, repair_polygons
 
 if TYPE_CHECKING:
@@ -145,6 +145,7 @@ class RowMap:
     def _rows_by_id(self, sample: Reference, id: str) -> Indices:
         ours = as_text(self.table[require_column(self.table, id, self.name)])
         theirs = as_text(sample.table[require_column(sample.table, id, sample.name)])
+        theirs = plain_ids(theirs, ours)
         row = theirs.map(pd.Series(ours.index, index=ours)[~ours.duplicated(keep=False).to_numpy()])
         if row.notna().all():
             row = np.asarray(row, dtype=np.intp)
@@ -222,11 +223,10 @@ class RowMap:
         reference.require_overlap(self.original, self.name)
         if not self.has_area:
             return self._whole(np.arange(len(self.table)), reference.labels_at(self.shapes).mapped), "rows"
-        shares = reference.shares(self.shapes)
-        row, column = np.nonzero(shares.to_numpy() > 0)
-        area = shares.to_numpy()[row, column] * self.area[row]
-        pieces = pd.DataFrame({"row": row, "reference": shares.columns[column], "area": area})
-        return _count_majorities(pieces[shares.sum(axis=1).to_numpy()[row] >= 0.5]), "rows"
+        pieces = reference.shares(self.shapes)
+        pieces = pieces[(pieces.share > 0) & (pieces.groupby("row").share.transform("sum") >= 0.5)]
+        pieces = pieces.assign(area=pieces.share * self.area[pieces.row]).drop(columns="share")
+        return _count_majorities(pieces), "rows"
 
 
 def _numbered_copies(keys: pd.DataFrame, shared: pd.DataFrame, labels: pd.Series, name: str) -> pd.DataFrame:

@@ -1,13 +1,11 @@
 """Count the pixels of class rasters tile by tile, alone or against a reference."""
 
-from contextlib import suppress
 from functools import lru_cache
 from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from rasterio.errors import RasterioIOError
 from rasterio.features import rasterize
 from rasterio.windows import Window
 
@@ -34,11 +32,9 @@ class Plane(NamedTuple):
 def read_plane(raster: Raster, window: Window) -> Plane:
     """Read the first band. Bytes, as most class rasters are, serve as their own positions."""
     if raster.dtype == "uint8" and isinstance(raster.source, str) and not raster.masked:
-        with suppress(RasterioIOError):  # `Raster.read` says what is wrong
-            codes = np.arange(256.0)
-            return Plane(
-                raster.dataset.read(1, window=window), np.where(codes == raster.nodata[0], np.nan, codes)
-            )
+        codes = np.arange(256.0)
+        with raster.reading() as dataset:
+            return Plane(dataset.read(1, window=window), np.where(codes == raster.nodata[0], np.nan, codes))
     return _as_plane(raster.read(window, [0])[0], raster.name)
 
 

@@ -95,7 +95,7 @@ def _points(table: pd.DataFrame, x: Any, y: Any, named: bool, *, name: str, crs:
     in_metres = re.search("east|north|wert|utm", bare_key(x))
     own = None if named else _stated_crs(table)
     if own is None and small and (named or not (crs or in_metres)):
-        own = 4326
+        own = "EPSG:4326"
     found = require_crs(own, crs, name)
     if found.is_geographic and small:
         require_not_swapped(east, north, f"{name} ({x}, {y})")

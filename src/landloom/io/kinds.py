@@ -1,11 +1,9 @@
 """Ask GDAL whether an input is a raster or a layer."""
 
 import os
-import warnings
-from pathlib import Path
 
 from landloom.core.errors import InputError
-from landloom.core.options import is_url, name_of
+from landloom.core.options import name_of
 
 
 def is_raster(source: object, layer: str | None = None) -> bool:
@@ -15,15 +13,15 @@ def is_raster(source: object, layer: str | None = None) -> bool:
     """
     if not isinstance(source, str | os.PathLike):
         return not hasattr(source, "iloc")
-    import rasterio
+    from landloom.io.datasets import address_of, open_dataset
 
-    path = str(source) if is_url(source) else Path(source)
+    path = os.fspath(source)
     try:
-        with warnings.catch_warnings(action="ignore"), rasterio.open(path) as dataset:
+        with open_dataset(address_of(path), name_of(path)) as dataset:
             driver = dataset.driver
-    except rasterio.RasterioIOError:
+    except InputError:
         return False
-    if driver == "GTiff":
+    if driver in ("GTiff", "JP2OpenJPEG"):  # the commonest, which hold no layers
         return True
     if driver == "XYZ":  # GDAL takes any table of points on a grid for one
         return name_of(source).lower().endswith(".xyz")

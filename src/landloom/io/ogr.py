@@ -91,6 +91,11 @@ def _tables_in_sheets(address: Any, sheets: list[str], name: str) -> dict[str, p
     found = {}
     for sheet in sheets:
         cells = pyogrio.read_dataframe(address, layer=sheet, HEADERS="DISABLE", FIELD_TYPES="STRING")
+        if not cells.columns.str.fullmatch(r"Field\d+").all():  # GDAL heeds HEADERS only on the first sheet
+            names = cells.columns.str.replace(r"^Field\d+$", "", regex=True)
+            cells = pd.concat(
+                [pd.DataFrame([names], columns=cells.columns), cells.astype("str")], ignore_index=True
+            )
         if not cells.empty:
             cells = cells.astype("str").fillna("").apply(_plain_cells)
             cells = cells.loc[:, (cells != "").any()]
@@ -171,7 +176,8 @@ def _closed_lines_as_polygons(shapes: Any) -> Any:
 def _has_default_code_page(path: Path) -> bool:
     """Whether a shapefile has no .cpg, and only the mark that programs write whatever the text is in."""
     table = path.with_suffix(".dbf")
-    if path.suffix != ".shp" or path.with_suffix(".cpg").exists() or not table.is_file():
+    named = any(path.with_suffix(suffix).exists() for suffix in (".cpg", ".CPG"))
+    if path.suffix != ".shp" or named or not table.is_file():
         return False
     with table.open("rb") as file:
         return file.read(30)[29:] == b"\x57"

@@ -225,6 +225,20 @@ def to_numbers(column: pd.Series, where: str, *, whole: bool = False) -> pd.Seri
     return numbers
 
 
+def plain_ids(ids: pd.Series, known: pd.Series) -> pd.Series:
+    """Ids as text, with those that a spreadsheet formatted (1,001 or 1.001E+03) written as `known` has them.
+
+    An exponent that has rounded some digits away is left, so that it matches nothing.
+    """
+    text = ids.str.normalize("NFKC").mask(ids.isin(known))
+    parts = text.str.extract(r"^[1-9]\.(\d{1,14})[eE]\+?(\d+)$")
+    formatted = text.str.fullmatch(r"[1-9]\d{0,2}([ ,.']\d{3}){1,4}")
+    formatted |= parts[0].str.len() == parts[1].astype(float)
+    numbers = to_numbers(text[formatted].str.replace("[ ,']", ".", regex=True), "", whole=True)
+    text[formatted] = numbers.map("{:.0f}".format).to_numpy()
+    return text.where(text.isin(known.dropna()), ids)
+
+
 def write_table(table: pd.DataFrame, path: str | Path) -> None:
     """Write CSV in which no cell is a formula to a spreadsheet. `read_table` undoes the guard."""
 

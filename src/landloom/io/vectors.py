@@ -136,11 +136,11 @@ def read_vector(
 
 
 def attribute_columns(rows: Any) -> list[Any]:
-    """The columns that describe the rows: all but their shapes, coordinates and primary key."""
+    """The columns that could hold classes: all but shapes, coordinates, the primary key and nested ones."""
     plain = rows.select_dtypes(exclude="geometry")
     keys = (rows.attrs.get(ogr.KEY), *rows.index.names, tables.find_column(plain, "fid", "objectid"))
     others = {*keys, shape_column(plain), *(coordinate_columns(plain) or ())[:2]}
-    return [column for column in plain.columns if column not in others]
+    return [column for column in plain.columns if column not in others and not is_nested(plain[column])]
 
 
 def repair_polygons(shapes: gpd.GeoSeries, summary: Summary, what: str = "shapes") -> gpd.GeoSeries:
