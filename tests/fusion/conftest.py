@@ -37,13 +37,17 @@ def said():
 def fused():
     """Fuse evidence about a grid of equal lots, 30 to a row. Gives the columns and the figures."""
 
-    def run(*evidence, legend="urban", known=None, paper=False, workers=1, side=100, **options):
+    def run(
+        *evidence, legend="urban", known=None, origin="known", paper=False, workers=1, side=100, **options
+    ):
         count = len(evidence[0].coverage)
         y, x = np.divmod(np.arange(count), 30)
         lots = gpd.GeoSeries(shapely.box(*(side * np.array([x, y, x + 1, y + 1]))), crs=32633)
         labels = pd.Series(known, index=range(count), dtype="str")
         folds = folds_for(lots, lots, labels, None, 0)
-        study, summary = Study(lots, load_legend(legend), labels, folds, Run(workers=workers)), Summary()
+        origins = pd.Series(origin, index=range(count), dtype="str")
+        study = Study(lots, load_legend(legend), labels, folds, Run(workers=workers), origins)
+        summary = Summary()
         chosen = FusionOptions(**options)
         check_fusion(study, [item.source for item in evidence], chosen, paper=paper)
         return fuse(study, evidence, chosen, summary, paper=paper), summary

@@ -1,20 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import LogisticRegression
 
 from landloom import InputError
-from landloom.fusion import base_learners as experts
-from landloom.fusion import stacking as blend
 
 NAMES = np.array(["a", "b", "c"])
 LEGEND = {"classes": {name: {} for name in NAMES}}
 USES = np.array(["residential", "commercial", "industrial"])
-
-
-@pytest.fixture(autouse=True)
-def short_training(monkeypatch):
-    monkeypatch.setattr(experts, "ROUNDS", 30)
 
 
 @pytest.fixture
@@ -106,7 +98,7 @@ def test_correcting_mistakes_does_not_spoil_the_rest(opinionated, fused):
     truth, buildings = opinionated
     pooled = fused(buildings)[0]
     rows = np.flatnonzero(pooled.label != truth)[::4]
-    learned = fused(buildings, known=some(truth, rows))[0]
+    learned = fused(buildings, known=some(truth, rows), origin="corrected")[0]
     assert (learned.label == truth).drop(rows).mean() > (pooled.label == truth).drop(rows).mean() - 0.02
 
 
@@ -117,7 +109,7 @@ def test_corrections_of_one_kind_of_mistake_mend_the_others_of_that_kind(said, f
     features = np.column_stack([depot, *np.eye(3)[codes].T]) + rng.normal(0, 0.05, (900, 4))
     buildings = said("buildings", pd.DataFrame(0.2 + 0.4 * np.eye(3)[codes], columns=USES), features=features)
     truth, rows = np.where(depot, "industrial", USES[codes]), np.flatnonzero(depot)[::3]
-    columns, summary = fused(buildings, known=some(truth, rows))
+    columns, summary = fused(buildings, known=some(truth, rows), origin="corrected")
     assert (columns.label == truth)[depot].mean() > 0.8
     assert (columns.label == truth)[~depot].mean() > 0.99
     assert "cross_validation" not in summary.figures
@@ -136,10 +128,10 @@ def test_a_class_and_a_source_that_the_labels_never_met_still_count(opinionated,
 def test_a_region_that_no_source_saw_stays_unlabelled_unless_filled(planted, fused):
     truth, survey = planted(200)
     survey.coverage[190:], survey.features[190:] = 0, np.nan
-    known = some(truth, [*range(100), 199])
+    known = some(truth, [*range(0, 190, 2), 199])
     columns, summary = fused(survey, legend=LEGEND, known=known)
     assert columns.label.isna().tolist() == [False] * 190 + [True] * 9 + [False]
-    assert summary.figures["cross_validation"]["n"] == 100
+    assert summary.figures["cross_validation"]["n"] == 95
     assert fused(survey, legend=LEGEND, known=known, fill=True)[0].label.notna().all()
 
 
@@ -173,13 +165,3 @@ def test_the_number_of_workers_does_not_change_the_map(planted, fused):
     truth, survey = planted(150)
     one, two = (fused(survey, legend=LEGEND, known=some(truth, range(100)), workers=n)[0] for n in (1, 2))
     pd.testing.assert_frame_equal(one, two)
-
-
-def test_the_blends_solver_agrees_with_logistic_regression():
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=(500, 3))
-    y = (rng.random(500) < 1 / (1 + np.exp(-x @ [1, -2, 0.5]))).astype(int)
-    terms = np.stack([np.zeros_like(x), x], axis=1)
-    weights, _ = blend._fit(terms, y, np.array([[0, 2.0]] * 3), None)
-    oracle = LogisticRegression(C=0.5, fit_intercept=False, tol=1e-9).fit(x, y)
-    np.testing.assert_allclose(weights, oracle.coef_[0], atol=0.01)

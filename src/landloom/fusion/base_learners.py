@@ -1,4 +1,4 @@
-"""Two learners that err differently: boosted trees and a small network.
+"""Two learners that err differently: boosted trees, and a logistic regression, the better with few labels.
 
 Each gives, for each class, the log of how much likelier the features make it than it was beforehand.
 That is 0 for a class of which it has no examples, so such a class is left to the other evidence.
@@ -9,13 +9,17 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from landloom.core.arrays import Array, Floats, Indices, Singles
-from landloom.learning.boosting import boost
+from landloom.learning.boosting import BoostedTrees
+from landloom.learning.estimator import Estimator
 from landloom.learning.softmax import softmax
 from landloom.learning.trees import Trees
 
-LEAST_FOR_TREES = 8  # examples of a class
 ROUNDS = 120
 BOOSTING = {
     "learning_rate": 0.13,
@@ -23,108 +27,101 @@ BOOSTING = {
     "feature_fraction": 0.15,
     "extra_trees": True,
     "max_bin": 31,
+    "min_data_in_bin": 1,
     "deterministic": True,
 }
-HIDDEN, STEPS, BATCH = 128, 500, 256
-DROPOUT, DECAY, RATE = 0.3, 2.0, 0.01
-_LAYERS = ("hidden", "hidden_bias", "output", "output_bias")
+RIDGE = 60.0
+FLOOR = 1e-3
+# As model files name the arrays. Those of landloom 0.1 and 0.2 also have a hidden layer.
+_LAYERS = ("hidden", "output")
 
 
 @dataclass(frozen=True)
-class Experts:
-    """Both learners, fitted. A `prior` holds each class's share of the training, 0 if it had no part."""
+class BaseLearners:
+    """Both learners, fitted. A `prior` holds each class's share of the training, 0 if it had no part.
 
-    trees: Trees | None
+    `trees` may also be the user's own estimator. `layers` are the regression's weights and bias.
+    """
+
+    trees: Any
     tree_prior: Floats
-    network: list[Singles]
-    network_prior: Floats
+    layers: list[tuple[Array, Array]]
+    linear_prior: Floats
 
     @classmethod
-    def fit(cls, rows: Singles, codes: Indices, sizes: Floats, classes: int, seed: int) -> Self:
-        """Learn from standardised rows. `sizes` are the regions' areas."""
+    def fit(
+        cls, rows: Singles, codes: Indices, areas: Floats, classes: int, seed: int, own: Estimator | None
+    ) -> Self:
+        """Learn from standardised rows. The user's `own` estimator takes the place of the trees."""
         counts = np.bincount(codes, minlength=classes)
-        # Half way to equal classes: rare ones are learned, and common ones keep most of their examples' say.
-        weights: Floats = 1 / np.sqrt(counts[codes])
-        shares = np.sqrt(counts)
-        rng = np.random.default_rng(seed)
-        network = _fit_network(rows, codes, weights, classes, rng)
-        common = counts >= LEAST_FOR_TREES
-        trees = None
-        if common.sum() >= 2:
-            own = common[codes]
-            renumbered = (np.cumsum(common) - 1)[codes[own]]
-            trees = _fit_trees(rows[own], renumbered, weights[own], sizes[own], rng)
-        return cls(trees, shares * common / max(shares @ common, 1), network, shares / shares.sum())
+        present, shares = counts > 0, np.sqrt(counts) / np.sqrt(counts).sum()
+        weights, bias = np.zeros((rows.shape[1], classes), np.float32), np.zeros(classes, np.float32)
+        if present.sum() < 2:
+            return cls(None, shares, [(weights, bias)], shares)
+        codes = (np.cumsum(present) - 1)[codes]
+        kept, weight = _thinned(codes, areas, seed)
+        weights[:, present], bias[present] = _fit_linear(np.nan_to_num(rows[kept]), codes[kept], weight)
+        if own is not None:
+            return cls(_imputing(own).fit(rows, codes), counts / len(codes), [(weights, bias)], shares)
+        settings = BOOSTING | {
+            "min_data_in_leaf": int(np.clip(len(codes) // 30, 3, 15)),
+            "lambda_l2": np.clip(len(codes) / 400, 2, 20),
+            "seed": seed % 2**31,
+        }
+        trees = BoostedTrees(ROUNDS, settings).fit(rows[kept], codes[kept], weight).trees_
+        return cls(trees, shares, [(weights, bias)], shares)
 
-    def predict(self, rows: Singles) -> Floats:
-        """Log likelihood ratios, shape (rows, classes, 2): the trees', then the network's."""
-        ratios = np.zeros((len(rows), len(self.network_prior), 2))
-        if self.trees is not None:
+    def log_ratios(self, rows: Singles) -> Floats:
+        """Log likelihood ratios, shape (rows, classes, 2): the trees', then the regression's."""
+        ratios = np.zeros((len(rows), len(self.linear_prior), 2))
+        if self.trees is not None and len(rows):
             own = self.tree_prior > 0
-            ratios[:, own, 0] = np.log(self.trees.predict(rows) / self.tree_prior[own] + 1e-3)
-        own = self.network_prior > 0
-        scores = _forward(self.network, np.nan_to_num(rows))[1]
-        ratios[:, own, 1] = np.log(softmax(scores[:, own]) / self.network_prior[own] + 1e-3)
+            ratios[:, own, 0] = np.log(self.trees.predict_proba(rows) / self.tree_prior[own] + FLOOR)
+        values = np.nan_to_num(rows)
+        for weights, bias in self.layers[:-1]:
+            values = np.maximum(values @ weights + bias, 0)
+        (weights, bias), own = self.layers[-1], self.linear_prior > 0
+        ratios[:, own, 1] = np.log(
+            softmax((values @ weights + bias)[:, own]) / self.linear_prior[own] + FLOOR
+        )
         return ratios
 
     def to_arrays(self) -> dict[str, Array]:
         """Everything as named arrays, for a model file."""
-        priors = {"tree_prior": self.tree_prior, "network_prior": self.network_prior}
-        trees = {} if self.trees is None else self.trees.to_arrays("trees_")
-        return priors | trees | dict(zip(_LAYERS, self.network, strict=True))
+        arrays = {"tree_prior": self.tree_prior, "network_prior": self.linear_prior}
+        arrays["output"], arrays["output_bias"] = self.layers[-1]
+        return arrays | ({} if self.trees is None else self.trees.to_arrays("trees_"))
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
         """The reverse of `to_arrays`."""
         trees = Trees.from_arrays(arrays, "trees_") if "trees_starts" in arrays else None
-        return cls(trees, arrays["tree_prior"], [arrays[name] for name in _LAYERS], arrays["network_prior"])
+        layers = [(arrays[name], arrays[f"{name}_bias"]) for name in _LAYERS if name in arrays]
+        return cls(trees, arrays["tree_prior"], layers, arrays["network_prior"])
 
 
-def _fit_trees(
-    rows: Singles, codes: Indices, weights: Floats, sizes: Floats, rng: np.random.Generator
-) -> Trees:
-    # Most of a city's parcels are like houses, and a sample of them teaches as much. Large ones are kept.
-    counts = np.bincount(codes)
+def _thinned(codes: Indices, areas: Floats, seed: int) -> tuple[Indices, Floats]:
+    """Rows to learn from, and their weights.
+
+    Most of a city's parcels are like houses, and a sample of them teaches as much. Large ones are kept.
+    The weights go half way to equal classes, so that rare ones are learned.
+    """
+    counts = np.bincount(codes)[codes]
     most = np.clip(len(codes) // 5, 1500, 8000)
-    chance = np.minimum(most / counts[codes] * np.maximum(sizes / np.median(sizes) / 1.5, 1), 1)
-    kept = rng.random(len(codes)) < chance
-    weights = (weights / chance)[kept]
-    settings = BOOSTING | {
-        "num_class": len(counts),
-        "min_data_in_leaf": int(np.clip(len(codes) // 30, 3, 15)),
-        "lambda_l2": np.clip(len(codes) / 400, 2, 20),
-        "seed": int(rng.integers(2**31)),
-    }
-    return boost(rows[kept], codes[kept], ROUNDS, settings, weights=weights)
+    chance = np.minimum(most / counts * np.maximum(areas / np.median(areas) / 1.5, 1), 1)
+    kept = np.flatnonzero(np.random.default_rng(seed).random(len(codes)) < chance)
+    weights = 1 / (np.sqrt(counts) * chance)[kept]
+    return kept, weights / weights.mean()
 
 
-def _forward(layers: list[Singles], rows: Singles) -> tuple[Singles, Any]:
-    hidden = np.maximum(rows @ layers[0] + layers[1], 0)
-    return hidden, hidden @ layers[2] + layers[3]
+def _fit_linear(rows: Singles, codes: Indices, weights: Floats) -> tuple[Array, Array]:
+    """scikit-learn's solver, since Newton's method is too slow for thousands of coefficients."""
+    fit = LogisticRegression(C=1 / RIDGE, tol=1e-3, max_iter=1000).fit(rows, codes, weights)
+    if len(fit.classes_) == 2:
+        return fit.coef_.T * [0, 1], fit.intercept_ * [0, 1]
+    return fit.coef_.T, fit.intercept_
 
 
-def _fit_network(
-    rows: Singles, codes: Indices, weights: Floats, classes: int, rng: np.random.Generator
-) -> list[Singles]:
-    """One hidden layer, by AdamW with dropout of inputs. Importing a library for it would take longer."""
-    rows, width = np.nan_to_num(rows), rows.shape[1]
-    steps = int(np.clip(STEPS * np.sqrt(len(rows) / 7500), 30, 3 * STEPS))
-    first = rng.normal(size=(width, HIDDEN)) / np.sqrt(width)
-    rest = [np.zeros(shape, np.float32) for shape in ((HIDDEN,), (HIDDEN, classes), (classes,))]
-    layers = [first.astype(np.float32), *rest]
-    means, squares = ([np.zeros_like(layer) for layer in layers] for _ in range(2))
-    masks = ((rng.random((4 * BATCH, width)) > DROPOUT) / (1 - DROPOUT)).astype(np.float32)
-    batches = rng.choice(len(rows), (steps, BATCH), p=weights / weights.sum())
-    for step, (batch, start) in enumerate(zip(batches, rng.integers(3 * BATCH, size=steps), strict=True)):
-        inputs = rows[batch] * masks[start : start + BATCH]
-        hidden, scores = _forward(layers, inputs)
-        error = softmax(scores)
-        error[np.arange(BATCH), codes[batch]] -= 1
-        back = error @ layers[2].T * (hidden > 0)
-        gradients = inputs.T @ back, back.sum(axis=0), hidden.T @ error, error.sum(axis=0)
-        rate = RATE * (1 - step / steps)
-        for layer, mean, square, gradient in zip(layers, means, squares, gradients, strict=True):
-            mean += 0.1 * (gradient - mean)
-            square += 0.01 * (gradient**2 - square)
-            layer -= rate * (mean / (np.sqrt(square / (1 - 0.99 ** (step + 1))) + 1e-6) + DECAY * layer)
-    return layers
+def _imputing(estimator: Estimator) -> Any:
+    """A copy of the estimator that reads a missing feature as its median, since few accept NaN."""
+    return make_pipeline(FunctionTransformer(np.nan_to_num), clone(estimator, safe=False))

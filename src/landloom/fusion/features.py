@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -18,13 +18,38 @@ from landloom.regions.neighbours import Neighbours, find_neighbours
 from landloom.regions.outlines import are_networks, box_sides, centres
 
 SHAPE = "shape"
-LEADING = 8  # a source's first features are its most telling, and are also averaged round each region
+LEADING = (
+    8  # a source lists its most useful features first, and these are also averaged over the surroundings
+)
 TOUCHING_M = 1.5
 WIDEST_STREET_M = 60.0
 
 
 @dataclass(frozen=True)
-class Features:
+class SourceFeatures:
+    """One source's features, and where it `looked`, even if it found nothing.
+
+    A source of polygons also has `zones`: each region's main polygon, and that polygon's value.
+    """
+
+    source: str
+    table: pd.DataFrame
+    looked: Mask
+    zones: pd.DataFrame | None
+
+    @classmethod
+    def of(cls, evidence: Evidence, rows: Indices) -> Self:
+        """Take some regions' rows from a source's evidence."""
+        table, details, zones = evidence.features.iloc[rows].reset_index(drop=True), evidence.details, None
+        if details is not None and "zone" in details and details["zone"].notna().any():
+            main = details.dropna(subset="zone").sort_values(["share", "zone"]).groupby("region").last()
+            zones = main[["zone", "value"]].reindex(rows).reset_index(drop=True)
+        looked = table.notna().any(axis=1).to_numpy() | (evidence.coverage[rows] > 0)
+        return cls(evidence.source, table, looked, zones)
+
+
+@dataclass(frozen=True)
+class FeatureTable:
     """A row for each region. `needs` gives, for each column, the sources without which it would not be."""
 
     values: Singles
@@ -44,9 +69,8 @@ class Surroundings:
     reaches: dict[str, Any]
 
     @classmethod
-    def of(cls, regions: Any, run: Run) -> "Surroundings":
-        """Measure valid polygons in metres; a missing one gets NaN and no neighbours."""
-        shapes = regions.to_numpy()
+    def of(cls, shapes: Shapes, run: Run) -> "Surroundings":
+        """Measure valid polygons in metres."""
         lots = np.where(are_networks(shapes), np.array(None), shapes)
         pairs = find_neighbours(lots, max_gap=WIDEST_STREET_M, run=run)
         # Among parcels, those that touch count most. Blocks touch none, so theirs lie across the street.
@@ -58,25 +82,33 @@ class Surroundings:
         return cls(measures, {"beside": beside, "near": near, "around": around})
 
 
-def build_features(surroundings: Surroundings, evidence: Sequence[Evidence]) -> Features:
+def build_features(surroundings: Surroundings, sources: Sequence[SourceFeatures]) -> FeatureTable:
     """Join everything into one table, with names that are the same in any place."""
-    blocks = list(_blocks(surroundings, evidence))
+    blocks = list(_blocks(surroundings, sources))
     values = np.hstack([block.to_numpy(np.float32) for _, block in blocks])
     values[np.isinf(values)] = np.nan
     names = [f"{'/'.join(needs)}/{name}" for needs, block in blocks for name in block.columns]
-    return Features(values, names, [needs for needs, block in blocks for _ in block.columns])
+    return FeatureTable(values, names, [needs for needs, block in blocks for _ in block.columns])
 
 
-def looked_at(evidence: Evidence) -> Mask:
-    """Where a source looked, even if it found nothing."""
-    return np.asarray(evidence.features.notna().any(axis=1).to_numpy() | (evidence.coverage > 0))
+def robust_scale(values: Singles) -> tuple[Singles, Singles]:
+    """Each column's median, and a scale that suits both measures and shares that are mostly 0."""
+    sample = pd.DataFrame(values[:: max(1, len(values) // 20_000)])
+    least, low, median, high, most = sample.quantile([0, 0.1, 0.5, 0.9, 1]).fillna(0).to_numpy(np.float32)
+    scale = np.maximum((high - low) / 2, np.minimum(most - least, 1) / 4)
+    return median, np.where(scale > 0, scale, np.float32(1))
+
+
+def standardise(values: Singles, centre: Singles, scale: Singles) -> Singles:
+    """Bring features to one scale, with long tails drawn in."""
+    return np.asarray(np.arcsinh((values - centre) / scale), dtype=np.float32)
 
 
 def _blocks(
-    surroundings: Surroundings, evidence: Sequence[Evidence]
+    surroundings: Surroundings, sources: Sequence[SourceFeatures]
 ) -> Iterator[tuple[tuple[str, ...], pd.DataFrame]]:
-    tables = {SHAPE: surroundings.measures, **{item.source: item.features for item in evidence}}
-    zonings = {item.source: _zones(item) for item in evidence}
+    tables = {SHAPE: surroundings.measures, **{item.source: item.table for item in sources}}
+    zonings = {item.source: item.zones for item in sources}
     for source, table in tables.items():
         yield (source,), table
         leading = table.iloc[:, : 3 if source == SHAPE else LEADING]
@@ -87,19 +119,11 @@ def _blocks(
             yield (source,), pd.DataFrame(means, columns=leading.columns).add_suffix(f" {name}")
             if name == "around":
                 yield (source,), (leading - means).add_suffix(" against those around")
-        # What else stands in a zone tells its character, even where its code has no known example.
+        # Means over a zone describe it, even where no known region has the zone's code.
         for layer, zones in zonings.items():
             if zones is not None and zonings.get(source) is None:
                 for key, groups in zones.items():
                     yield (layer, source), leading.groupby(groups).transform("mean").add_suffix(f" by {key}")
-
-
-def _zones(evidence: Evidence) -> pd.DataFrame | None:
-    """Each region's main polygon in a context layer, and that polygon's value."""
-    if evidence.details is None or "zone" not in evidence.details or evidence.details["zone"].isna().all():
-        return None
-    main = evidence.details.dropna(subset="zone").sort_values("share", kind="stable").groupby("region").last()
-    return main[["zone", "value"]].reindex(range(len(evidence.coverage)))
 
 
 def _shape_measures(shapes: Shapes) -> pd.DataFrame:

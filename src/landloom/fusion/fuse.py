@@ -1,24 +1,35 @@
 """From every source's evidence to the columns of the map, and what can be said of its accuracy."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Collection, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from landloom.core.arrays import Floats, Mask
 from landloom.core.errors import InputError, listed
 from landloom.core.evidence import Evidence, Study, label_columns
+from landloom.core.known import SUGGESTED
+from landloom.core.percentages import percent
 from landloom.core.summary import Summary
-from landloom.fusion import corrections
 from landloom.fusion.opinion_pool import Prediction
 from landloom.fusion.options import FusionOptions
-from landloom.fusion.unsupervised import Outcome, Pooling
-from landloom.fusion.validation import HEADLINE
+from landloom.fusion.unsupervised import Pooling
+from landloom.fusion.validation import Scorer, state_accuracy
 from landloom.io.labels import report_thin
+from landloom.learning.estimator import Estimator
 
-ROUGH = 100  # an accuracy from fewer regions is uncertain by ten points or more
+if TYPE_CHECKING:  # it loads numba and SciPy, which a map without labels does not need
+    from landloom.fusion.inputs import FusionInputs
+
+LEARNED = (
+    "{} and a logistic regression learned from the known regions: from each source's features, the region's "
+    "shape, and the same of its neighbours. They correct {}, together with the known labels close by, with "
+    "weights and calibration fitted on held-out folds."
+)
+SAVED = "A model that was learned from another run's known regions was applied."
 
 
 def check_fusion(study: Study, sources: Collection[str], options: FusionOptions, *, paper: bool) -> None:
@@ -32,7 +43,7 @@ def check_fusion(study: Study, sources: Collection[str], options: FusionOptions,
 
         if model := read_model(options.model)[0]:
             model.check(sources, study.legend)
-    if options.save_model and not _learns(study, options, paper):
+    if options.save_model and (paper or options.model or study.known[study.folds >= 0].nunique() < 2):
         raise InputError(
             "--save-model needs something to learn: --known labels of two or more classes, "
             "and neither --model nor --method paper. One source's model takes --set SOURCE.save_model=FILE."
@@ -48,49 +59,156 @@ def fuse(
     paper: bool = False,
 ) -> pd.DataFrame:
     """Give each region `label`, `confidence`, `runner_up`, `p_<class>`, `area_m2` and `decided_by`."""
-    pooling = Pooling(study, evidence, options.trust, verbatim=paper)
-    correcting = not options.model and corrections.look_like_corrections(study, pooling.prediction)
-    lessons = corrections.with_confirmations(study, pooling.prediction) if correcting else study
-    if options.model:
+    return Fusion(study, evidence, options, paper=paper).run(summary)
+
+
+class Fusion:
+    """One map's evidence, and the three steps from it: pool, apply any saved model, learn from any labels.
+
+    Attributes
+    ----------
+    out_of_fold
+        After `run` has learned, each known row's probabilities from the other folds; NaN in other rows.
+    """
+
+    def __init__(
+        self,
+        study: Study,
+        evidence: Sequence[Evidence],
+        options: FusionOptions,
+        *,
+        paper: bool = False,
+        estimator: Estimator | None = None,
+    ) -> None:
+        if estimator is not None and options.save_model:
+            raise InputError("A model file cannot hold your own estimator. Leave out --save-model.")
+        self.study, self.options, self.paper, self.estimator = study, options, paper, estimator
+        self.pooling = Pooling(study, evidence, options.trust, verbatim=paper)
+        self.out_of_fold: pd.DataFrame | None = None
+
+    @cached_property
+    def inputs(self) -> "FusionInputs":
+        """The features of the distinct regions."""
+        from landloom.fusion.inputs import FusionInputs
+
+        return FusionInputs(self.pooling)
+
+    @property
+    def features(self) -> pd.DataFrame:
+        """What is learned from, a row for each of the map's."""
+        table = self.inputs.features
+        return pd.DataFrame(self.inputs.by_row(table.values), columns=table.names)
+
+    @cached_property
+    def saved(self) -> tuple[Any, dict[str, Any]]:
+        """The model that the options name, if any, and its scores where it was learned."""
+        if not self.options.model:
+            return None, {}
+        from landloom.fusion.model import read_model
+
+        return read_model(self.options.model)[::2]
+
+    @cached_property
+    def start(self) -> Prediction:
+        """The distinct regions' prediction before this map's labels: the saved model's, or the pooled one."""
         from landloom.fusion.supervised import apply_saved
 
-        outcome = apply_saved(pooling, options, summary)
-    elif _learns(lessons, options, paper):
-        from landloom.fusion.supervised import learn
+        pooled, model = self.inputs.by_region(self.pooling.prediction), self.saved[0]
+        return pooled if model is None else apply_saved(model, self.inputs, pooled, fill=self.options.fill)
 
+    def learns(self, study: Study) -> bool:
+        """Whether the labels tell classes apart. A correction alone does: it stands against the map."""
+        usable = study.folds >= 0
+        reviewed = ~study.representative & (study.labels.origin != SUGGESTED).to_numpy()
+        return not self.paper and bool(study.known[usable].nunique() > 1 or reviewed[usable].any())
+
+    def unlearned(self) -> tuple[Prediction, str]:
+        """The rows' prediction where nothing is learned, and its method."""
+        if self.saved[0] is not None:
+            return self.inputs.to_rows(self.start), SAVED
+        outcome = self.pooling.outcome()
+        return outcome.prediction, outcome.method
+
+    def run(self, summary: Summary) -> pd.DataFrame:
+        """Give the map's columns, and describe the map in `summary`."""
+        if self.learns(self.study):
+            prediction, scores, beyond = self._learn(summary)
+        else:
+            (prediction, summary.method), scores, beyond = self.unlearned(), None, 0.0
+            if not self.options.model:
+                scores = self._score(prediction.labelled, lambda s: self.pooling.without(s).probabilities)
+        if figures := self.saved[1]:
+            summary.note(
+                f"Where it was learned, the model got {percent(figures['overall_accuracy'])} of "
+                f"{figures['n']:,} regions right in cross-validation. It may do worse here."
+            )
+        columns = map_columns(self.study, prediction)
+        _describe(columns, self.study, summary)
+        state_accuracy(scores, beyond, self.study, summary)
+        _gather(self.pooling.evidence, summary)
+        return columns
+
+    def _learn(self, summary: Summary) -> tuple[Prediction, dict[str, Any] | None, float]:
+        from landloom.fusion.cross_validation import FusionTrainer
+        from landloom.fusion.model import write_model
+        from landloom.fusion.supervised import LearnedMap
+
+        study, inputs, options = self.study, self.inputs, self.options
         # Folds run side by side, and the result must not depend on how BLAS would split its sums.
         with threadpool_limits(1):
-            outcome = learn(pooling, lessons, options, summary)
-    else:
-        outcome = pooling.outcome()
-    if correcting:
-        summary.note(corrections.NOTE)
-        outcome = replace(outcome, validation=None)
+            trainer = FusionTrainer(study, inputs, self.start, self.estimator)
+            learned = LearnedMap(trainer, trainer.useless_sources(), options)
+            prediction, held_out = inputs.to_rows(learned.prediction), learned.held_out()
+            # A saved model may have learned from these very labels, so they cannot score it.
+            counted = inputs.by_row(learned.labelled, False) & ~np.isnan(held_out[:, 0]) & (not options.model)
+            scores = self._score(counted, lambda source: learned.held_out(source) if source else held_out)
+        self.out_of_fold = pd.DataFrame(held_out, columns=study.legend.names).where(
+            study.known.notna(), axis=0
+        )
 
+        summary.method = LEARNED.format(
+            "Boosted trees" if self.estimator is None else type(self.estimator).__name__,
+            "a saved model" if options.model else "the map that the sources give by themselves",
+        )
+        if learned.dropped:
+            summary.note(
+                f"The features of {listed(sorted(learned.dropped))} did not help, and were left out."
+            )
+        if networks := inputs.networks.sum():
+            summary.note(f"Regions that are whole networks of streets, and were not predicted: {networks:,}.")
+        beyond = 0.0
+        if scores:
+            scorer = Scorer.of(study, counted)
+            scores["pooled"] = scorer.headline(self.pooling.prediction.probabilities)
+            beyond = scorer.share_beyond(prediction.labelled & study.known.isna().to_numpy())
+        if options.save_model:
+            write_model(options.save_model, learned.model, study.legend, scores or {})
+        return prediction, scores, beyond
+
+    def _score(self, counted: Mask, without: Callable[[str | None], Floats]) -> dict[str, Any] | None:
+        """Score the probabilities that `without` gives with no source left out, and with each."""
+        scorer = Scorer.of(self.study, counted)
+        if not len(scorer.rows):
+            return None
+        ablations = {name: scorer.headline(without(name)) for name in self.pooling.sources}
+        return scorer.figures(without(None)) | {"without": ablations}
+
+
+def map_columns(study: Study, prediction: Prediction) -> pd.DataFrame:
+    """The map's columns, with the known labels laid over a prediction of the rows."""
     names = study.legend.names
     codes = pd.Index(names).get_indexer(study.known)
-    known = Prediction(
-        (codes[:, None] == np.arange(len(names))).astype(float), np.array("known", dtype=object)
-    )
-    prediction = outcome.prediction.replaced(codes >= 0, known)
+    certain = (codes[:, None] == np.arange(len(names))).astype(float)
+    prediction = prediction.replaced(codes >= 0, Prediction(certain, np.array("known", dtype=object)))
     columns = label_columns(pd.DataFrame(prediction.probabilities, columns=names))
     columns = columns.assign(
         area_m2=study.regions.area, decided_by=pd.array(prediction.decided_by, dtype="str")
     )
-    _describe(columns, study, outcome, summary)
-    _gather(evidence, summary)
-    return columns
+    return columns.assign(origin=study.labels.origin) if (codes >= 0).any() else columns
 
 
-def _learns(study: Study, options: FusionOptions, paper: bool) -> bool:
-    usable = study.folds >= 0
-    varied = study.known[usable].nunique() > 1 and len(np.unique(study.folds[usable])) > 1
-    return bool(varied and not paper and not options.model)
-
-
-def _describe(columns: pd.DataFrame, study: Study, outcome: Outcome, summary: Summary) -> None:
+def _describe(columns: pd.DataFrame, study: Study, summary: Summary) -> None:
     counts = columns["label"].value_counts()
-    summary.method = outcome.method
     summary.figures |= {
         "regions": len(columns),
         "labelled": counts.sum(),
@@ -101,41 +219,6 @@ def _describe(columns: pd.DataFrame, study: Study, outcome: Outcome, summary: Su
     if not counts.sum():
         summary.note("No source saw enough of any region to label it.")
     report_thin(study.known, summary, "known regions")
-    if outcome.validation:
-        _state_accuracy(outcome.validation, (study.folds >= 0).sum(), summary)
-    else:
-        summary.note(
-            "The accuracy of this map is unknown. To measure it, draw a sample with `landloom sample`, "
-            "label it, and run `landloom assess`."
-        )
-
-
-def _state_accuracy(validation: dict[str, Any], known: int, summary: Summary) -> None:
-    """Give the whole validation, and its headlines in the flat form that a terminal shows."""
-
-    def short(scores: dict[str, float]) -> dict[str, float]:
-        return dict(zip(("by count", "by area", "macro-F1"), map(scores.__getitem__, HEADLINE), strict=True))
-
-    own = short(validation)
-    summary.figures |= {
-        "cross_validated_accuracy": own,
-        "margin_at_95%": {
-            key: validation[f"{name}_ci95"] for key, name in zip(own, HEADLINE[:2], strict=False)
-        },
-        "majority_class_baseline": short(validation["baseline"]),
-    }
-    for name, without in validation.get("without", {}).items():
-        summary.figures[f"added_by_{name}"] = {
-            key: round(own[key] - v, 3) for key, v in short(without).items()
-        }
-    summary.figures["cross_validation"] = validation
-    if left_out := known - validation["n"]:
-        summary.note(f"Known regions that have no part in the accuracy, for want of evidence: {left_out:,}.")
-    if validation["n"] < ROUGH:
-        summary.note(
-            f"The accuracy rests on {validation['n']} known regions, so it is rough, and it holds for the "
-            "rest only if they were picked at random. `landloom sample` and `landloom assess` measure it."
-        )
 
 
 def _gather(evidence: Sequence[Evidence], summary: Summary) -> None:

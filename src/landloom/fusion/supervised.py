@@ -1,160 +1,120 @@
 """The map that known labels give, or a model saved from another place's."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from landloom.core.arrays import Floats, Indices, Mask
-from landloom.core.errors import listed
-from landloom.core.evidence import Study
-from landloom.core.summary import Summary
-from landloom.fusion.cross_validation import Learner
-from landloom.fusion.features import Features, Surroundings, build_features, looked_at
-from landloom.fusion.model import Model, read_model, write_model
+from landloom.core.arrays import Floats, Mask
+from landloom.fusion.cross_validation import FusionTrainer, Sources, StackFit
+from landloom.fusion.features import build_features
+from landloom.fusion.inputs import FusionInputs
+from landloom.fusion.model import FusionModel, with_open_classes
 from landloom.fusion.opinion_pool import Prediction
 from landloom.fusion.options import FusionOptions
-from landloom.fusion.stacking import FIRST_OPINION, opinion_terms
-from landloom.fusion.unsupervised import Outcome, Pooling
-from landloom.fusion.validation import Scorer
-from landloom.regions.outlines import are_networks
+from landloom.learning.priors import settle_close_calls
 
-METHOD = (
-    "Boosted trees and a small network learned from the known regions: from each source's features, the "
-    "region's shape, and the same of its neighbours. They were blended with the pooled evidence and the "
-    "known labels close by, with weights and calibration fitted on held-out folds."
-)
-SAVED = "A model that was learned from another run's known regions was applied."
-FEW_LABELS = 100
-WITNESSES = 3  # known regions that it takes to establish something
+HALF_BALANCE = 20  # with so many labels, close calls favour rare classes half as much as was asked
+_ADAPTING_SIZE = 3000
 
 
-def learn(pooling: Pooling, lessons: Study, options: FusionOptions, summary: Summary) -> Outcome:
-    """Learn from the known regions, unless cross-validation shows pooling to be better.
+class LearnedMap:
+    """A model fitted to every example, and its `prediction` of the regions."""
 
-    `lessons` is the pooling's own study, or one with more labels, which is then not scored.
-    """
-    study, pooled = pooling.study, pooling.prediction
-    learner = Learner(lessons, pooling.evidence, pooling.opinions, options.balance)
-    useless = learner.useless_sources()
-    taught = [item.source for item in learner.taught]
-    open_classes = _open_classes(pooling, learner)
-    knows_absence = bool((_covered(pooling, taught) & ~pooled.labelled)[learner.rows].sum() >= WITNESSES)
-    labelled = _labelled(pooling, taught if knows_absence else [], options)
-    scorer = Scorer.of(study, labelled)
+    def __init__(self, trainer: FusionTrainer, dropped: Sources, options: FusionOptions) -> None:
+        self.trainer, self.dropped = trainer, dropped
+        inputs, examples, start = trainer.inputs, trainer.examples, trainer.start
+        found_nothing = inputs.looked() & ~inputs.seen
+        knows_absence = bool(found_nothing[examples.regions].any())
+        self.labelled = _to_label(inputs, start, inputs.looked() & knows_absence, options.fill)
+        fit = trainer.fit_stack(trainer.own_terms(dropped), trainer.everyone)
+        self.model = self._finish(fit, knows_absence, options.balance)
 
-    def held_out(left_out: str | None = None) -> Floats:
-        silenced = frozenset(filter(None, [left_out]))
-        probabilities = np.zeros_like(pooled.probabilities)
-        dropped = useless if silenced <= useless else silenced
-        probabilities[np.ix_(learner.rows, learner.classes)] = learner.validate(dropped, silenced)
-        prediction, others = Prediction(probabilities, pooled.decided_by), pooling.without(left_out)
-        return _with_open_classes(prediction, others, open_classes, study.legend.names).probabilities
+        # A known region keeps its label, but others with its outline may have none.
+        unknown = np.unique(inputs.region_of[trainer.study.known.isna()])
+        regions = np.intersect1d(np.flatnonzero(self.labelled), unknown)
+        prediction = self.model.predict(inputs, inputs.features, start, regions, fit.neighbours(regions))
+        known = np.eye(len(inputs.study.legend.names))[examples.classes[examples.codes[~examples.assumed]]]
+        self.shares = np.nanmean(np.vstack([prediction.probabilities, known]), axis=0)
+        self.prediction = _finished(prediction, self.shares, self.model.balance, inputs, start)
 
-    validation = None
-    if len(scorer.rows) and lessons is study:
-        validation = scorer.figures(held_out()) | {"pooled": scorer.headline(pooled.probabilities)}
-    model = None
-    if validation and not _beats(validation, validation["pooled"]):
-        summary.note("Learning from the known labels did no better than pooling, so the evidence was pooled.")
-        outcome = pooling.outcome(calibrate=True)
-    else:
-        if validation:
-            validation["without"] = {name: scorer.headline(held_out(name)) for name in pooling.sources}
-        if useless:
-            summary.note(
-                f"No clear help came from the features of {listed(sorted(useless))}, so they were left out."
-            )
-        if networks := are_networks(study.regions.to_numpy()).sum():
-            summary.note(
-                f"Regions that are whole networks of streets, and were left to pooling: {networks:,}."
-            )
-        # The known regions keep their labels, so only the others are predicted.
-        rows = np.flatnonzero(labelled & study.known.isna().to_numpy())
-        model = learner.finish(useless, rows, open_classes=open_classes, knows_absence=knows_absence)
-        terms = learner.terms(useless, np.arange(len(learner.rows)), rows)
-        outcome = Outcome(_predict(model, pooling, learner.features, terms, rows), METHOD, validation)
-    if options.save_model:
-        write_model(options.save_model, model, study.legend, outcome.validation or {})
-    return outcome
+    def held_out(self, without: str | None = None) -> Floats:
+        """Each known row's probabilities from the other folds, perhaps `without` one source."""
+        trainer, inputs, examples = self.trainer, self.trainer.inputs, self.trainer.examples
+        start = trainer.start if without is None else inputs.by_region(inputs.pooling.without(without))
+        start = Prediction(start.probabilities[examples.regions], start.decided_by[examples.regions])
+        dropped = self.dropped if without in {None, *self.dropped} else frozenset([str(without)])
+        probabilities = np.zeros_like(start.probabilities)
+        probabilities[:, examples.classes] = trainer.validate(dropped, without)
+        legend, model = pd.Index(inputs.study.legend.names), self.model
+        probabilities = with_open_classes(probabilities, start, legend, model.open_classes, model.open_trust)
+        by_region = np.full((len(inputs.xy), len(legend)), np.nan)
+        by_region[examples.regions] = settle_close_calls(probabilities, self.shares, model.balance)
+        return inputs.by_row(by_region)
 
+    def _finish(self, fit: StackFit, knows_absence: bool, balance: float) -> FusionModel:
+        trainer, inputs, examples = self.trainer, self.trainer.inputs, self.trainer.examples
+        columns, stack, terms = trainer.columns(self.dropped), fit.stack, fit.terms
+        learners = trainer.fit_learners(self.dropped, trainer.everyone)
 
-def apply_saved(pooling: Pooling, options: FusionOptions, summary: Summary) -> Outcome:
-    """Apply a saved model. Known labels are kept but not scored, since it may have learned from them."""
-    study, (model, _, figures) = pooling.study, read_model(options.model)
-    if figures:
-        summary.note(
-            f"Where it was learned, the model got {figures['overall_accuracy']:.1%} of {figures['n']:,} "
-            "regions right in cross-validation. It may do worse here."
+        others = np.setdiff1d(np.flatnonzero(self.labelled), examples.regions)
+        if len(others) and examples.representative.any():
+            some = others[:: len(others) // _ADAPTING_SIZE + 1]
+            theirs = [
+                learners.log_ratios(inputs.standardised(some)[:, columns]),
+                fit.neighbours(some),
+                inputs.prior_terms(trainer.start, some, examples.classes),
+            ]
+            strength = examples.representative.mean() * len(others) / (len(others) + len(terms))
+            stack = stack.adapted(terms[examples.representative], np.dstack(theirs), strength)
+
+        names, given = np.array(inputs.study.legend.names), (~examples.assumed).sum()
+        unseen = np.setdiff1d(np.arange(len(names)), examples.classes)
+        used = {name for column in columns for name in inputs.features.needs[column]}
+        return FusionModel(
+            classes=names[examples.classes].tolist(),
+            open_classes=names[unseen].tolist(),
+            open_trust=_open_trust(trainer.start.probabilities[examples.regions])[:, unseen],
+            sources={s.source: list(s.table.columns) if s.source in used else [] for s in inputs.sources},
+            columns=[inputs.features.names[column] for column in columns],
+            knows_absence=knows_absence,
+            balance=float(balance * given / (given + HALF_BALANCE) * given / len(terms)),
+            centre=inputs.centre[columns],
+            scale=inputs.scale[columns],
+            typical=pd.DataFrame(trainer.values[:, columns]).groupby(examples.codes).median().to_numpy("f4"),
+            learners=learners,
+            stack=stack,
         )
-    if model is None:
-        return pooling.outcome()
-    classes = pd.Index(study.legend.names).get_indexer(model.classes)
-    evidence = model.conform(pooling.evidence)
-    features = build_features(Surroundings.of(study.regions, study.run), evidence)
-    rows = np.flatnonzero(
-        _labelled(pooling, [item.source for item in evidence if model.knows_absence], options)
-    )
-    opinions = opinion_terms(pooling.opinions, classes, len(study.regions))[rows]
-    terms = np.concatenate([np.zeros((len(rows), len(classes), FIRST_OPINION)), opinions], axis=2)
-    return Outcome(_predict(model, pooling, features, terms, rows), SAVED, None)
 
 
-def _predict(model: Model, pooling: Pooling, features: Features, terms: Floats, rows: Indices) -> Prediction:
-    names = pooling.study.legend.names
-    looked = {item.source: looked_at(item)[rows] for item in pooling.evidence}
-    own, deciders = model.predict(replace(features, values=features.values[rows]), terms, looked)
-    probabilities = np.full_like(pooling.prediction.probabilities, np.nan)
-    probabilities[rows] = 0
-    probabilities[np.ix_(rows, pd.Index(names).get_indexer(model.classes))] = own
-    decided_by = np.full(len(probabilities), None, dtype=object)
-    decided_by[rows] = deciders
-    # A street network is unlike any lot, and the learners would take it for a very large one.
-    networks = are_networks(pooling.study.regions.to_numpy())
-    prediction = Prediction(probabilities, decided_by).replaced(networks, pooling.prediction)
-    return _with_open_classes(prediction, pooling.prediction, model.open_classes, names)
+def apply_saved(model: FusionModel, inputs: FusionInputs, start: Prediction, *, fill: bool) -> Prediction:
+    """Apply another place's model."""
+    sources = model.conform(inputs.sources)
+    looked = inputs.looked([item.source for item in sources]) & model.knows_absence
+    regions = np.flatnonzero(_to_label(inputs, start, looked, fill))
+    prediction = model.predict(inputs, build_features(inputs.surroundings, sources), start, regions)
+    shares = prediction.probabilities[regions].sum(axis=0) / max(len(regions), 1)
+    return _finished(prediction, shares, model.balance, inputs, start)
 
 
-def _covered(pooling: Pooling, sources: list[str]) -> Mask:
-    looked = [looked_at(item) for item in pooling.evidence if item.source in sources]
-    return np.asarray(np.any([pooling.prediction.labelled, *looked], axis=0))
-
-
-def _labelled(pooling: Pooling, sources: list[str], options: FusionOptions) -> Mask:
-    """The regions to label: those with evidence, and those where one of `sources` looked in vain."""
-    shapes = pooling.study.regions
-    placed = shapes.notna().to_numpy() & ~are_networks(shapes.to_numpy())
-    return np.asarray(placed & (options.fill or not pooling.sources or _covered(pooling, sources)))
-
-
-def _open_classes(pooling: Pooling, learner: Learner) -> list[str]:
-    """The classes that no known region has, and that pooling did not wrongly give to several."""
-    names = pooling.study.legend.names
-    others = [name for code, name in enumerate(names) if code not in learner.classes]
-    given = _pooled_as(pooling.prediction, others, names)[learner.rows]
-    wrong = np.bincount(
-        pooling.prediction.probabilities[learner.rows][given].argmax(axis=1), minlength=len(names)
-    )
-    return [name for name in others if wrong[names.index(name)] < WITNESSES]
-
-
-def _pooled_as(pooled: Prediction, classes: list[str], names: list[str]) -> Mask:
-    """Where pooling puts one of `classes` ahead of all the rest."""
-    chosen, probabilities = np.isin(names, classes), np.nan_to_num(pooled.probabilities)
-    return np.asarray(
-        probabilities[:, chosen].max(axis=1, initial=0) > 1.01 * probabilities[:, ~chosen].max(axis=1)
-    )
-
-
-def _with_open_classes(
-    prediction: Prediction, pooled: Prediction, classes: list[str], names: list[str]
+def _finished(
+    prediction: Prediction, shares: Floats, balance: float, inputs: FusionInputs, start: Prediction
 ) -> Prediction:
-    """A lake stays a lake, though the known labels are all of houses and shops."""
-    return prediction.replaced(_pooled_as(pooled, classes, names), pooled)
+    settled = settle_close_calls(prediction.probabilities, shares, balance)
+    # A street network is unlike any lot, and the learners would take it for a very large one.
+    return replace(prediction, probabilities=settled).replaced(inputs.networks, start)
 
 
-def _beats(learned: dict[str, Any], pooled: dict[str, float]) -> bool:
-    """Whether learning does better. Among few labels, it must be by more than one lucky region."""
-    gain = sum(learned[key] - pooled[key] for key in ("overall_accuracy", "macro_f1"))
-    return bool(gain >= (learned["n"] < FEW_LABELS) * 3 * pooled["overall_accuracy"] / learned["n"])
+def _to_label(inputs: FusionInputs, start: Prediction, also: Mask, fill: bool) -> Mask:
+    return np.asarray(~inputs.networks & (inputs.seen | start.labelled | also | fill | (not inputs.sources)))
+
+
+def _open_trust(start: Floats) -> Floats:
+    """For a class that no example has: 2 / (2 + the examples of it that the starting map expected).
+
+    This is the posterior mean of a Poisson rate under a gamma prior. The second row is for regions that
+    the starting map gives that class, and the first for the others.
+    """
+    start = np.nan_to_num(start)
+    first = start.argmax(axis=1)[:, None] == np.arange(start.shape[1])
+    return np.asarray(2 / (2 + np.stack([(start * ~first).sum(axis=0), (start * first).sum(axis=0)])))

@@ -1,5 +1,6 @@
 """Cross-validation: folds that keep neighbours and near copies together, and the loop over them."""
 
+import warnings
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -94,8 +95,10 @@ def out_of_fold(
     result = np.full((len(np.asarray(folds)), *shape), np.nan)
     threads = Run(workers=1) if run is None else run.local
     found = run_tasks(lambda split: predict(*split), splits, threads, label=label)
-    for (_, test), values in zip(splits, found, strict=True):
-        result[test] = values
+    # scikit-learn sets and restores the warning filters, which on several threads can leave them set.
+    with warnings.catch_warnings():
+        for (_, test), values in zip(splits, found, strict=True):
+            result[test] = values
     return result
 
 

@@ -43,6 +43,14 @@ def known_lift(links: Any, observed: Floats, expected: Floats) -> Floats:
     return np.asarray(np.log((links @ observed + 0.3) / (links @ expected + 0.3)))
 
 
+def known_excess(links: Any, observed: Floats, expected: Floats) -> Floats:
+    """As `known_lift`, but as a shrunken relative excess, whose mean is 0 however many neighbours are known.
+
+    A weight that is fitted where labels are dense then also holds where they are sparse.
+    """
+    return np.asarray(links @ (observed - expected) / (links @ expected + 3))
+
+
 def fit_matrix(scores: Floats, terms: Floats, codes: Indices, penalty: float = 1.0) -> Floats:
     """Learn the matrix for which ``softmax(scores + terms @ matrix)`` best predicts `codes`.
 
