@@ -38,10 +38,18 @@ def fused():
     """Fuse evidence about a grid of equal lots, 30 to a row. Gives the columns and the figures."""
 
     def run(
-        *evidence, legend="urban", known=None, origin="known", paper=False, workers=1, side=100, **options
+        *evidence,
+        legend="urban",
+        known=None,
+        origin="known",
+        paper=False,
+        workers=1,
+        side=100,
+        places=None,
+        **options,
     ):
         count = len(evidence[0].coverage)
-        y, x = np.divmod(np.arange(count), 30)
+        y, x = np.divmod(np.arange(count) if places is None else places, 30)
         lots = gpd.GeoSeries(shapely.box(*(side * np.array([x, y, x + 1, y + 1]))), crs=32633)
         labels = pd.Series(known, index=range(count), dtype="str")
         folds = folds_for(lots, lots, labels, None, 0)

@@ -165,3 +165,60 @@ def test_the_number_of_workers_does_not_change_the_map(planted, fused):
     truth, survey = planted(150)
     one, two = (fused(survey, legend=LEGEND, known=some(truth, range(100)), workers=n)[0] for n in (1, 2))
     pd.testing.assert_frame_equal(one, two)
+
+
+def test_a_random_sample_overrules_a_layer_that_is_wrong(said, fused):
+    west = np.arange(900) % 30 < 15
+    likelihoods = {"residential": west, "commercial": ~west}
+    zoning = said("zoning", likelihoods, features=likelihoods)
+    truth = np.where(west, "commercial", "residential")
+    columns, _ = fused(zoning, known=some(truth, np.random.default_rng(0).choice(900, 40)))
+    assert (columns.label == truth).mean() > 0.95
+
+
+def test_confirming_a_maps_labels_changes_neither_the_rest_nor_its_confidence(opinionated, fused):
+    first = fused(opinionated[1])[0]
+    rows = np.flatnonzero(first.label == "industrial")[:30]
+    again, summary = fused(opinionated[1], known=some(first.label, rows), origin="confirmed")
+    assert (again.label == first.label).all() and "cross_validation" not in summary.figures
+    assert again.confidence.drop(rows).mean() == pytest.approx(first.confidence.drop(rows).mean(), abs=0.1)
+    assert again.origin.dropna().to_dict() == dict.fromkeys(rows, "confirmed")
+
+
+def test_only_representative_labels_score_the_map_and_probabilities_add_up(planted, fused):
+    truth, survey = planted(900, noise=0.7)
+    known, origin = some(truth, range(0, 900, 2)), np.where(np.arange(900) % 20, "known", "suggested")
+    columns, summary = fused(survey, legend=LEGEND, known=known, origin=origin)
+    assert summary.figures["cross_validation"]["n"] == 405
+    sums = columns[["p_a", "p_b", "p_c"]][1::2].sum()
+    assert sums.tolist() == pytest.approx([(truth[1::2] == name).sum() for name in NAMES], abs=20)
+
+
+def test_labels_from_one_corner_give_the_map_no_accuracy(planted, fused):
+    truth, survey = planted()
+    summary = fused(survey, legend=LEGEND, known=some(truth, range(90)))[1]
+    assert "cross_validation" not in summary.figures
+    assert summary.figures["cross_validation_near_labels"]["n"] == 90
+    assert any("far from every known label" in note for note in summary.notes)
+
+
+def test_neither_the_order_of_rows_nor_stacked_copies_change_the_map(planted, said, fused):
+    truth, survey = planted(150)
+    known = some(truth, range(0, 150, 2))
+    first, summary = fused(survey, legend=LEGEND, known=known)
+    rows = np.random.default_rng(0).permutation([*range(150), *[4] * 40, *[5] * 40])
+    features = survey.features.iloc[rows].reset_index(drop=True)
+    shuffled = said("survey", {"other": np.ones(len(rows))}, features=features)
+    again, other = fused(shuffled, legend=LEGEND, known=known.to_numpy()[rows], places=rows)
+    pd.testing.assert_frame_equal(again, first.iloc[rows].reset_index(drop=True))
+    assert other.figures["cross_validation"] == summary.figures["cross_validation"]
+
+
+def test_local_labels_correct_a_saved_model(planted, fused, tmp_path):
+    truth, survey = planted(250)
+    fused(survey, legend=LEGEND, known=truth, save_model=tmp_path / "town.model")
+    truth, survey = planted(600, seed=7, noise=0.3)
+    truth = np.where(truth == "c", "b", truth)  # here, what looks like the other town's c is b
+    known = some(truth, range(0, 600, 10))
+    columns, summary = fused(survey, legend=LEGEND, known=known, model=tmp_path / "town.model")
+    assert (columns.label == truth).mean() > 0.93 and "cross_validation" not in summary.figures

@@ -72,7 +72,7 @@ class FusionTrainer:
     def own_terms(self, dropped: Sources, without: str | None = None) -> Floats:
         """Every example's terms, perhaps `without` one source's opinion. The neighbours' are 0."""
         inputs, examples = self.inputs, self.examples
-        start = self.start if without is None else inputs.by_region(inputs.pooling.without(without))
+        start = self.start if without is None else inputs.pooled(without)
         prior = inputs.prior_terms(start, examples.regions, examples.classes, without)
         return np.dstack([self.held_out(dropped), np.zeros((*prior.shape[:2], len(self.reaches))), prior])
 

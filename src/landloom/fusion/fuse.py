@@ -14,6 +14,7 @@ from landloom.core.evidence import Evidence, Study, label_columns
 from landloom.core.known import SUGGESTED
 from landloom.core.percentages import percent
 from landloom.core.summary import Summary
+from landloom.fusion.floor_space import floor_columns
 from landloom.fusion.opinion_pool import Prediction
 from landloom.fusion.options import FusionOptions
 from landloom.fusion.unsupervised import Pooling
@@ -83,7 +84,7 @@ class Fusion:
         if estimator is not None and options.save_model:
             raise InputError("A model file cannot hold your own estimator. Leave out --save-model.")
         self.study, self.options, self.paper, self.estimator = study, options, paper, estimator
-        self.pooling = Pooling(study, evidence, options.trust, verbatim=paper)
+        self.pooling = Pooling(study, evidence, options.trust, verbatim=paper, fill=options.fill)
         self.out_of_fold: pd.DataFrame | None = None
 
     @cached_property
@@ -113,7 +114,7 @@ class Fusion:
         """The distinct regions' prediction before this map's labels: the saved model's, or the pooled one."""
         from landloom.fusion.supervised import apply_saved
 
-        pooled, model = self.inputs.by_region(self.pooling.prediction), self.saved[0]
+        pooled, model = self.inputs.pooled(), self.saved[0]
         return pooled if model is None else apply_saved(model, self.inputs, pooled, fill=self.options.fill)
 
     def learns(self, study: Study) -> bool:
@@ -126,8 +127,7 @@ class Fusion:
         """The rows' prediction where nothing is learned, and its method."""
         if self.saved[0] is not None:
             return self.inputs.to_rows(self.start), SAVED
-        outcome = self.pooling.outcome()
-        return outcome.prediction, outcome.method
+        return self.pooling.outcome()
 
     def run(self, summary: Summary) -> pd.DataFrame:
         """Give the map's columns, and describe the map in `summary`."""
@@ -136,13 +136,16 @@ class Fusion:
         else:
             (prediction, summary.method), scores, beyond = self.unlearned(), None, 0.0
             if not self.options.model:
-                scores = self._score(prediction.labelled, lambda s: self.pooling.without(s).probabilities)
+                scores = self._score(
+                    prediction.labelled,
+                    lambda s: (self.pooling.without(s) if s else prediction).probabilities,
+                )
         if figures := self.saved[1]:
             summary.note(
                 f"Where it was learned, the model got {percent(figures['overall_accuracy'])} of "
                 f"{figures['n']:,} regions right in cross-validation. It may do worse here."
             )
-        columns = map_columns(self.study, prediction)
+        columns = map_columns(self.study, self.pooling.evidence, prediction)
         _describe(columns, self.study, summary)
         state_accuracy(scores, beyond, self.study, summary)
         _gather(self.pooling.evidence, summary)
@@ -194,7 +197,7 @@ class Fusion:
         return scorer.figures(without(None)) | {"without": ablations}
 
 
-def map_columns(study: Study, prediction: Prediction) -> pd.DataFrame:
+def map_columns(study: Study, evidence: Sequence[Evidence], prediction: Prediction) -> pd.DataFrame:
     """The map's columns, with the known labels laid over a prediction of the rows."""
     names = study.legend.names
     codes = pd.Index(names).get_indexer(study.known)
@@ -204,7 +207,9 @@ def map_columns(study: Study, prediction: Prediction) -> pd.DataFrame:
     columns = columns.assign(
         area_m2=study.regions.area, decided_by=pd.array(prediction.decided_by, dtype="str")
     )
-    return columns.assign(origin=study.labels.origin) if (codes >= 0).any() else columns
+    if (codes >= 0).any():
+        columns["origin"] = study.labels.origin
+    return columns.join(floor_columns(evidence, study.legend, columns))
 
 
 def _describe(columns: pd.DataFrame, study: Study, summary: Summary) -> None:

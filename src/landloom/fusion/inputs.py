@@ -9,7 +9,7 @@ import shapely
 
 from landloom.core.arrays import Array, Floats, Indices, Mask, Shapes, Singles
 from landloom.fusion.features import SourceFeatures, Surroundings, build_features, robust_scale, standardise
-from landloom.fusion.opinion_pool import MIN_COVERAGE, Prediction
+from landloom.fusion.opinion_pool import Prediction
 from landloom.fusion.unsupervised import Pooling
 from landloom.learning.calibration import log_odds
 from landloom.regions.outlines import are_networks, centres
@@ -41,8 +41,7 @@ class FusionInputs:
         self.sources = [SourceFeatures.of(item, self.first_row) for item in pooling.evidence]
         self.features = build_features(self.surroundings, self.sources)
         self.centre, self.scale = robust_scale(self.features.values)
-        coverage = sum((opinion.coverage for opinion in pooling.opinions), np.zeros(len(self.region_of)))
-        self.seen = coverage[self.first_row] >= MIN_COVERAGE
+        self.seen = pooling.seen[self.first_row]
 
     def looked(self, sources: Collection[str] | None = None) -> Mask:
         """Where any source, or any of these, looked, even if it found nothing."""
@@ -53,9 +52,12 @@ class FusionInputs:
         """Some regions' features, on one scale."""
         return standardise(self.features.values[regions], self.centre, self.scale)
 
-    def by_region(self, prediction: Prediction) -> Prediction:
-        """Take a prediction from the map's rows to the regions."""
-        return Prediction(prediction.probabilities[self.first_row], prediction.decided_by[self.first_row])
+    def pooled(self, without: str | None = None) -> Prediction:
+        """The regions' pooled probabilities, perhaps `without` one source. No source decided a tie."""
+        pooling = self.pooling
+        probabilities = pooling.probabilities if without is None else pooling.probabilities_without(without)
+        prediction = Prediction(probabilities[self.first_row], pooling.prediction.decided_by[self.first_row])
+        return prediction.only(self.seen)
 
     def by_row(self, values: Array, otherwise: Any = np.nan) -> Array:
         """Take values from the regions to the map's rows."""

@@ -111,7 +111,9 @@ class FusionModel:
             decided_by[part] = deciders[np.where(looked[part], credit, -np.inf).argmax(axis=1)]
         probabilities = with_open_classes(probabilities, start, legend, self.open_classes, self.open_trust)
         reopened = ~np.isin(probabilities.argmax(axis=1), classes) & ~np.isnan(probabilities[:, 0])
-        return Prediction(probabilities, np.where(reopened, start.decided_by, decided_by))
+        decided_by = np.where(reopened, start.decided_by, decided_by)
+        # A tie among classes that had no labels is still a tie.
+        return Prediction(probabilities, decided_by).only(pd.notna(decided_by))
 
     def places_in(self, features: FeatureTable) -> list[int]:
         """Where the model's columns are among a map's features."""

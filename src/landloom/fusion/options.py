@@ -24,11 +24,9 @@ class FusionOptions(Settings):
         "alike.",
     )
     fill: bool = Field(
-        False,
-        description="With known labels, label even regions that no source saw, by their shape and "
-        "neighbours.",
+        False, description="Label even regions that no source saw, by their shape and neighbours."
     )
-    model: Input | None = Field(None, description="A saved model to use in place of learning.")
+    model: Input | None = Field(None, description="A saved model to start from. Known labels correct it.")
     save_model: Input | None = Field(
         None, description="Save what was learned from the known labels to this file."
     )

@@ -60,7 +60,7 @@ class LabellingSession:
                 prediction = fusion.inputs.to_rows(self._learn().prediction)
             else:
                 prediction = fusion.unlearned()[0]
-        self.columns = map_columns(self.study, prediction)
+        self.columns = map_columns(self.study, fusion.pooling.evidence, prediction)
         return self.columns
 
     def suggest(self, size: int, skip: Iterable[int] = ()) -> list[int]:

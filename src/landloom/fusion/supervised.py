@@ -41,7 +41,7 @@ class LearnedMap:
     def held_out(self, without: str | None = None) -> Floats:
         """Each known row's probabilities from the other folds, perhaps `without` one source."""
         trainer, inputs, examples = self.trainer, self.trainer.inputs, self.trainer.examples
-        start = trainer.start if without is None else inputs.by_region(inputs.pooling.without(without))
+        start = trainer.start if without is None else inputs.pooled(without)
         start = Prediction(start.probabilities[examples.regions], start.decided_by[examples.regions])
         dropped = self.dropped if without in {None, *self.dropped} else frozenset([str(without)])
         probabilities = np.zeros_like(start.probabilities)

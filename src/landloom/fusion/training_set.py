@@ -96,7 +96,7 @@ def _left_unchanged(table: pd.DataFrame, inputs: FusionInputs, start: Prediction
     Alone, corrections would teach that the map is always wrong. A confirmation, or a label of another
     origin, shows how often it is right, so each takes the place of one of these.
     """
-    mapped = np.where(start.labelled, np.nan_to_num(start.probabilities).argmax(axis=1), -1)
+    mapped = np.where(pd.notna(start.decided_by), np.nan_to_num(start.probabilities).argmax(axis=1), -1)
     reviewed = table[table["reviewed"]]
     before = mapped[reviewed["region"]]
     others = mapped[table["region"][~table["reviewed"]]]

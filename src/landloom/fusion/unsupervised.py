@@ -1,8 +1,7 @@
 """The map that pooling gives, which learning starts from and has to beat."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,20 +9,10 @@ from landloom.core.arrays import Floats, Mask
 from landloom.core.evidence import Evidence, Study
 from landloom.fusion.opinion_pool import MIN_COVERAGE, Opinion, Prediction, opinions_of, pool
 from landloom.fusion.ties import from_neighbours, tied_classes
-from landloom.fusion.validation import Scorer
 from landloom.regions.outlines import are_networks
 
 METHOD = "The sources' evidence was pooled through the legend, each by how much of a region it saw."
 GARDEN_M2 = 1500  # trees on a lot of this size are as likely a garden as a wood
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """A prediction on every region, how it was reached, and its scores on the known regions, if any."""
-
-    prediction: Prediction
-    method: str
-    validation: dict[str, Any] | None
 
 
 class Pooling:
@@ -82,7 +71,8 @@ class Pooling:
         tied = tied_classes(pooled.probabilities, stated, exact=self.verbatim, grouped=grouped)
         return pooled, seen, tied & seen[:, None]
 
-    def _filled(self) -> tuple[Prediction, str]:
+    def outcome(self) -> tuple[Prediction, str]:
+        """The map where nothing is learned, and its method."""
         prediction, method = self.prediction, METHOD
         if self.fill:
             choices = self.tied | (self.placed & ~self.seen)[:, None]
@@ -92,21 +82,6 @@ class Pooling:
         if ties := (self.tied.any(axis=1) & ~prediction.labelled).sum():
             method += f" Regions whose evidence fits several classes equally, and have no label: {ties:,}."
         return prediction, method
-
-    def outcome(self, *, calibrate: bool = False) -> Outcome:
-        """The pooled map. No known label has a part in its own region's evidence, so all can be scored."""
-        prediction, method = self._filled()
-        scorer = Scorer.of(self.study, prediction.labelled)
-        if not len(scorer.rows):
-            return Outcome(prediction, method, None)
-        if calibrate:
-            from landloom.fusion.stacking import sharpened
-
-            prediction = replace(
-                prediction, probabilities=sharpened(prediction.probabilities, scorer.rows, scorer.truth)
-            )
-        without = {name: scorer.headline(self.without(name).probabilities) for name in self.sources}
-        return Outcome(prediction, method, scorer.figures(prediction.probabilities) | {"without": without})
 
 
 def _allow_for_gardens(evidence: Evidence, study: Study) -> Evidence:

@@ -17,7 +17,7 @@ from landloom.core.legend import label_key
 from landloom.core.options import name_of
 from landloom.core.summary import Summary
 from landloom.io.tables import find_column, require_column, respelt, to_numbers
-from landloom.io.vectors import read_rows
+from landloom.io.vectors import attribute_columns, read_rows
 
 LABEL_COLUMNS = ("land_use", "label", "class", "use")
 SAME_PLACE_M = 1.0
@@ -112,7 +112,7 @@ def _another_map(name: str, reason: str) -> InputError:
 
 def _renumbered(shapes: Any, points: Any, table: pd.DataFrame, name: str, summary: Summary) -> pd.DataFrame:
     """Renumber a map's labels by their positions, if the rows have been sorted or made anew since."""
-    number = to_numbers(table["row"], name)
+    number = to_numbers(table["row"], name, whole=True)
     own = gpd.GeoSeries(shapes).reindex(number - 1).to_numpy()
     moved = ~shapely.is_missing(points) & ~shapely.dwithin(own, points, SAME_PLACE_M)
     if not moved.any():
@@ -162,7 +162,7 @@ def _read_table(
     if id is None:
         raise InputError(f"Say with --id which column joins {name} to the rows: {listed(table.columns)}.")
     key = require_column(table, id, name)
-    others = [column for column in table.columns if column not in (key, asked, "geometry")]
+    others = [column for column in attribute_columns(table) if column not in (key, asked)]
     column = others[0] if len(others) == 1 else find_column(table[others], *LABEL_COLUMNS)
     if column is None:
         raise InputError(f"{name} needs a column called one of {listed(LABEL_COLUMNS)}.")
