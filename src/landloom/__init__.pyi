@@ -15,6 +15,7 @@ from .api.map import map_land_use as map_land_use
 from .api.photos import label_photos as label_photos
 from .api.results import ClassRaster as ClassRaster
 from .api.results import LabelledRows as LabelledRows
+from .api.results import MappedRegions as MappedRegions
 from .core.errors import InputError as InputError
 from .core.errors import LandloomError as LandloomError
 from .core.legend import Legend as Legend

@@ -1,3 +1,4 @@
+import pickle
 import tomllib
 from pathlib import Path
 
@@ -6,6 +7,8 @@ import pandas as pd
 import pytest
 import shapely
 from geopandas.testing import assert_geodataframe_equal
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.svm import LinearSVC
 
 from landloom import InputError, load_legend, map_land_use
 from landloom.sources.context.source import ContextSource
@@ -169,3 +172,19 @@ def test_known_labels_that_displace_a_projects_own_are_noted(town):
     Path("mine.csv").write_text("lot,label\n001,public\n")
     result = map_land_use("out/project.toml", known="mine.csv", dpi=50)
     assert any("the project's own (use)" in note for note in result.summary.notes)
+
+
+def test_a_result_opens_its_tables_and_takes_any_classifier(town):
+    rows = town.set_axis(range(200, 140, -1))
+    result = map_land_use(rows, context="codes.gpkg", known="use", estimator=RandomForestClassifier(20))
+    assert "RandomForestClassifier" in result.summary.method
+    assert result.table.label.tolist() == town.truth.tolist()
+    assert result.features.index.equals(rows.index)
+    assert (
+        result.features.filter(like="is:R1").iloc[:, 0].round().tolist()
+        == (rows.truth == "residential").tolist()
+    )
+    assert result.out_of_fold.notna().all(axis=1).equals(rows.use.notna())
+    assert pickle.loads(pickle.dumps(result)).table.equals(result.table)
+    with pytest.raises(InputError, match="predict_proba"):
+        map_land_use(rows, known="use", estimator=LinearSVC())

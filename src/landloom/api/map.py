@@ -17,15 +17,16 @@ import pandas as pd
 
 from landloom.api.inputs import Device, File, LayerInput, LegendInput, Names, SourceInput
 from landloom.api.public import public
-from landloom.api.results import LabelledRows
+from landloom.api.results import MappedRegions
 from landloom.core.errors import InputError, listed
 from landloom.core.evidence import with_columns
 from landloom.core.options import Run
 from landloom.core.summary import Summary
-from landloom.fusion.fuse import fuse
+from landloom.fusion.fuse import Fusion
 from landloom.fusion.options import FusionOptions
 from landloom.io import osm
 from landloom.io.output import atomic_folder, claim_outputs
+from landloom.learning.estimator import Estimator
 from landloom.project.files import is_project
 from landloom.project.loading import load_project
 from landloom.project.recording import record_path, record_project
@@ -66,6 +67,7 @@ def map_land_use(
     fill: bool | None = None,
     model: File | None = None,
     save_model: File | None = None,
+    estimator: Estimator | None = None,
     title: str | None = None,
     scheme: Literal["hilucs", "lbcs"] | None = None,
     credit: Names | None = None,
@@ -78,7 +80,7 @@ def map_land_use(
     device: Device = "cpu",
     seed: int | None = None,
     overwrite: bool = False,
-) -> LabelledRows:
+) -> MappedRegions:
     """Map the land use of regions from whatever evidence there is.
 
     A keyword that is None takes its value from the project file, if there is one, and else its default.
@@ -100,10 +102,12 @@ def map_land_use(
         Any option by its key in a project file: ``{"image.dem": "dem.tif"}`` or ``["image.dem=dem.tif"]``.
     ignore_tags
         Do not use an OpenStreetMap extract's tags.
+    estimator
+        A scikit-learn classifier to learn from the known labels, in place of the boosted trees.
 
     Returns
     -------
-    LabelledRows
+    MappedRegions
         The regions with `label`, `confidence`, `runner_up`, `p_<class>`, `area_m2` and `decided_by`.
 
     Examples
@@ -117,17 +121,22 @@ def map_land_use(
     keywords, summary = {**locals(), **(sources or {})}, Summary()
     if unknown := (sources or {}).keys() - PACKAGES.keys():
         raise InputError(f"There is no source {listed(unknown)}. There are {listed(PACKAGES)}.")
+    if estimator is not None and not hasattr(estimator, "predict_proba"):
+        raise InputError(f"The estimator {type(estimator).__name__} has no predict_proba, which a map needs.")
     folder = Path(output) if output else Path(str(regions)).parent / "map" if is_project(regions) else None
     project = load_project(regions, keywords, set, summary, folder)
     run = Run.parse({key: keywords[key] for key in Run.model_fields} | {"seed": project.general.seed})
     outputs = _claim(folder, project, run, regions)
 
     found = gather_evidence(project, run, summary)
-    columns = fuse(found.study, found.evidence, project.fusion, summary, paper=project.follows_papers)
+    fusion = Fusion(
+        found.study, found.evidence, project.fusion, paper=project.follows_papers, estimator=estimator
+    )
+    columns = fusion.run(summary)
     table = with_columns(found.rows, pd.concat([columns, *(e.columns for e in found.evidence)], axis=1))
     if folder is not None:
         _write(folder, project, found, table, summary)
-    return LabelledRows(table, found.study.legend, summary, outputs)
+    return MappedRegions(table, found.study.legend, summary, outputs, fusion=fusion)
 
 
 def _claim(folder: Path | None, project: Project, run: Run, regions: Any) -> list[Path]:

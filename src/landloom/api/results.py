@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from base64 import b64encode
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
     from landloom.core.legend import Legend
     from landloom.core.summary import Summary
+    from landloom.fusion.fuse import Fusion
 
 
 def remarks_html(summary: Summary) -> str:
@@ -70,6 +71,24 @@ class LabelledRows(Shown):
         from landloom.publish.sheet.preview import preview_rows
 
         return preview_rows(self.table, self.legend, self.summary)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class MappedRegions(LabelledRows):
+    """A map's regions, and what its fusion had to learn from."""
+
+    fusion: Fusion = field(kw_only=True)
+
+    @property
+    def features(self) -> pd.DataFrame:
+        """Each region's features: every source's, its own shape's, and those of its surroundings."""
+        return self.fusion.features.set_axis(self.table.index)
+
+    @property
+    def out_of_fold(self) -> pd.DataFrame | None:
+        """Each known region's class probabilities from the other folds. None if nothing was learned."""
+        found = self.fusion.out_of_fold
+        return None if found is None else found.set_axis(self.table.index)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
