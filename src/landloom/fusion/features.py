@@ -41,10 +41,11 @@ class SourceFeatures:
     def of(cls, evidence: Evidence, rows: Indices) -> Self:
         """Take some regions' rows from a source's evidence."""
         table, details, zones = evidence.features.iloc[rows].reset_index(drop=True), evidence.details, None
+        looked = table.notna().any(axis=1).to_numpy() | (evidence.coverage[rows] > 0)
         if details is not None and "zone" in details and details["zone"].notna().any():
             main = details.dropna(subset="zone").sort_values(["share", "zone"]).groupby("region").last()
             zones = main[["zone", "value"]].reindex(rows).reset_index(drop=True)
-        looked = table.notna().any(axis=1).to_numpy() | (evidence.coverage[rows] > 0)
+            zones[~looked] = np.nan  # a layer that is hidden from a region must not give it away here
         return cls(evidence.source, table, looked, zones)
 
 
@@ -123,7 +124,8 @@ def _blocks(
         for layer, zones in zonings.items():
             if zones is not None and zonings.get(source) is None:
                 for key, groups in zones.items():
-                    yield (layer, source), leading.groupby(groups).transform("mean").add_suffix(f" by {key}")
+                    by_zone = leading.groupby(groups, dropna=False).transform("mean")
+                    yield (layer, source), by_zone.where(groups.notna(), axis=0).add_suffix(f" by {key}")
 
 
 def _shape_measures(shapes: Shapes) -> pd.DataFrame:

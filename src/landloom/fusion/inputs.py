@@ -1,6 +1,6 @@
 """All that learning needs and that does not depend on the labels, so that it is computed once."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -8,6 +8,8 @@ import numpy as np
 import shapely
 
 from landloom.core.arrays import Array, Floats, Indices, Mask, Shapes, Singles
+from landloom.core.evidence import Evidence
+from landloom.core.options import Run
 from landloom.fusion.features import SourceFeatures, Surroundings, build_features, robust_scale, standardise
 from landloom.fusion.opinion_pool import Prediction
 from landloom.fusion.unsupervised import Pooling
@@ -19,8 +21,8 @@ COMPONENTS = 24
 _FLOOR = 1e-4
 
 
-class FusionInputs:
-    """The features and opinions of a map's distinct regions.
+class RegionFeatures:
+    """The features of a map's distinct regions.
 
     Regions are numbered here by position, and stacked copies of one outline count once. So neither the
     order of the map's rows nor their repetition changes what is learned.
@@ -31,17 +33,15 @@ class FusionInputs:
         Each region's first row in the map, and each row's region (-1 if it has no shape).
     """
 
-    def __init__(self, pooling: Pooling) -> None:
-        self.pooling, self.study = pooling, pooling.study
-        self.first_row, self.region_of = _distinct(self.study.regions.to_numpy())
-        self.shapes = self.study.regions.to_numpy()[self.first_row]
+    def __init__(self, shapes: Shapes, evidence: Sequence[Evidence], run: Run) -> None:
+        self.first_row, self.region_of = _distinct(shapes)
+        self.shapes = shapes[self.first_row]
         self.areas, self.xy = shapely.area(self.shapes), centres(self.shapes)
         self.networks = are_networks(self.shapes)
-        self.surroundings = Surroundings.of(self.shapes, self.study.run)
-        self.sources = [SourceFeatures.of(item, self.first_row) for item in pooling.evidence]
+        self.surroundings = Surroundings.of(self.shapes, run)
+        self.sources = [SourceFeatures.of(item, self.first_row) for item in evidence]
         self.features = build_features(self.surroundings, self.sources)
         self.centre, self.scale = robust_scale(self.features.values)
-        self.seen = pooling.seen[self.first_row]
 
     def looked(self, sources: Collection[str] | None = None) -> Mask:
         """Where any source, or any of these, looked, even if it found nothing."""
@@ -52,18 +52,41 @@ class FusionInputs:
         """Some regions' features, on one scale."""
         return standardise(self.features.values[regions], self.centre, self.scale)
 
+    def by_row(self, values: Array, otherwise: Any = np.nan) -> Array:
+        """Take values from the regions to the map's rows."""
+        result = values[self.region_of]
+        result[self.region_of < 0] = otherwise
+        return result
+
+    @cached_property
+    def sample(self) -> Indices:
+        """Regions spread evenly over the map, or all of a small one."""
+        return np.arange(0, len(self.shapes), len(self.shapes) // SAMPLE_SIZE + 1)
+
+    def embed(self, regions: Indices) -> Singles:
+        """Some regions' leading principal components, in which similar regions lie close together."""
+        return np.asarray(np.nan_to_num(self.standardised(regions)) @ self._components)
+
+    @cached_property
+    def _components(self) -> Singles:
+        values = np.nan_to_num(self.standardised(self.sample))
+        values -= values.mean(axis=0)
+        return np.asarray(np.linalg.eigh(values.T @ values)[1][:, -COMPONENTS:])
+
+
+class FusionInputs(RegionFeatures):
+    """The distinct regions' features, and the sources' opinions of them."""
+
+    def __init__(self, pooling: Pooling) -> None:
+        super().__init__(pooling.study.regions.to_numpy(), pooling.evidence, pooling.study.run)
+        self.pooling, self.study, self.seen = pooling, pooling.study, pooling.seen[self.first_row]
+
     def pooled(self, without: str | None = None) -> Prediction:
         """The regions' pooled probabilities, perhaps `without` one source. No source decided a tie."""
         pooling = self.pooling
         probabilities = pooling.probabilities if without is None else pooling.probabilities_without(without)
         prediction = Prediction(probabilities[self.first_row], pooling.prediction.decided_by[self.first_row])
         return prediction.only(self.seen)
-
-    def by_row(self, values: Array, otherwise: Any = np.nan) -> Array:
-        """Take values from the regions to the map's rows."""
-        result = values[self.region_of]
-        result[self.region_of < 0] = otherwise
-        return result
 
     def to_rows(self, prediction: Prediction) -> Prediction:
         """Take a prediction from the regions to the map's rows."""
@@ -84,21 +107,6 @@ class FusionInputs:
         whole = log_odds(start.probabilities[np.ix_(regions, classes)], _FLOOR)
         terms[..., -1] = np.nan_to_num(whole - terms.sum(axis=2))
         return np.asarray(terms - terms.mean(axis=1, keepdims=True))
-
-    @cached_property
-    def sample(self) -> Indices:
-        """Regions spread evenly over the map, or all of a small one."""
-        return np.arange(0, len(self.shapes), len(self.shapes) // SAMPLE_SIZE + 1)
-
-    def embed(self, regions: Indices) -> Singles:
-        """Some regions' leading principal components, in which similar regions lie close together."""
-        return np.asarray(np.nan_to_num(self.standardised(regions)) @ self._components)
-
-    @cached_property
-    def _components(self) -> Singles:
-        values = np.nan_to_num(self.standardised(self.sample))
-        values -= values.mean(axis=0)
-        return np.asarray(np.linalg.eigh(values.T @ values)[1][:, -COMPONENTS:])
 
 
 def _distinct(shapes: Shapes) -> tuple[Indices, Indices]:

@@ -1,4 +1,4 @@
-"""The `[fusion]` table of a project."""
+"""The `[fusion]` table of a project, and the options of `suggest`."""
 
 from typing import Annotated
 
@@ -30,3 +30,14 @@ class FusionOptions(Settings):
     save_model: Input | None = Field(
         None, description="Save what was learned from the known labels to this file."
     )
+
+
+class SuggestOptions(Settings):
+    """Options of `suggest`."""
+
+    size: int = Field(50, ge=1, le=10_000, description="How many regions to suggest.")
+    id: str | None = Field(None, description="The column that names a region, unless the map records one.")
+    skip: Input | None = Field(
+        None, description="An earlier table of suggestions, whose regions are not to be suggested again."
+    )
+    layer: str | None = Field(None, description="The map's layer, in a file that has several.")

@@ -65,18 +65,15 @@ class LabellingSession:
 
     def suggest(self, size: int, skip: Iterable[int] = ()) -> list[int]:
         """The positions of the rows most worth a label, best first, leaving out those in `skip`."""
-        inputs = self._fusion.inputs
-        known = np.isin(np.arange(len(inputs.xy)), inputs.region_of[self.study.known.notna()])
-        wanted = (inputs.looked() | self._fusion.options.fill | (not inputs.sources)) & ~inputs.networks
-        wanted &= ~np.isin(np.arange(len(wanted)), inputs.region_of[list(skip)])
-        names = [f"p_{name}" for name in self.study.legend.names]
-        probabilities = self.columns[names].to_numpy()[inputs.first_row]
-        return inputs.first_row[self._suggester.rank(probabilities, known, wanted, size)].tolist()
+        skipped = np.isin(np.arange(len(self.columns)), list(skip))
+        probabilities = self.columns[[f"p_{name}" for name in self.study.legend.names]].to_numpy()
+        return list(
+            self._suggester.rank(probabilities, self.study.known.notna().to_numpy(), skipped, size).tolist()
+        )
 
     @cached_property
     def _suggester(self) -> Suggester:
-        with threadpool_limits(1):
-            return Suggester(self._fusion.inputs)
+        return Suggester(self._fusion.inputs)
 
     def _learn(self) -> LearnedMap:
         fusion = self._fusion

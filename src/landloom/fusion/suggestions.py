@@ -5,12 +5,19 @@ expected error, plus a part of the errors of the regions that resemble it. Each 
 suggested, lessens what the next one can teach about the same regions, which keeps the list varied.
 """
 
+from typing import Self
+
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.neighbors import NearestNeighbors
+from threadpoolctl import threadpool_limits
 
-from landloom.core.arrays import Floats, Indices, Mask
-from landloom.fusion.inputs import SAMPLE_SIZE, FusionInputs
+from landloom.core.arrays import Floats, Indices, Mask, Shapes
+from landloom.core.evidence import Evidence
+from landloom.core.options import Run
+from landloom.fusion.inputs import SAMPLE_SIZE, RegionFeatures
+from landloom.learning.calibration import log_odds
 
 # These were chosen with benchmarks/labelling.py.
 SIMILAR = 50  # each region can learn from the labels of so many that are most like it
@@ -22,27 +29,39 @@ _FEW = 10  # regions added to each class's total, so that one that is hardly the
 class Suggester:
     """Holds which regions resemble which. In a very large map, only a sample and the largest take part."""
 
-    def __init__(self, inputs: FusionInputs) -> None:
+    def __init__(self, inputs: RegionFeatures) -> None:
         self.inputs = inputs
         self.regions = np.union1d(inputs.sample, np.argsort(-inputs.areas)[: SAMPLE_SIZE // 4])
         count = len(self.regions)
         self.teaches = sparse.csr_array((count, count))
         if similar := min(SIMILAR, count // 20):
-            search = NearestNeighbors(n_neighbors=similar, algorithm="brute").fit(inputs.embed(self.regions))
-            self.teaches = sparse.csr_array(search.kneighbors_graph().T)
+            with threadpool_limits(1):
+                search = NearestNeighbors(n_neighbors=similar, algorithm="brute")
+                graph = search.fit(inputs.embed(self.regions)).kneighbors_graph()
+            self.teaches = sparse.csr_array(graph.T)
 
-    def rank(self, probabilities: Floats, known: Mask, wanted: Mask, size: int) -> Indices:
-        """The best `size` of the `wanted` regions, best first. NaN probabilities mean no label yet."""
-        areas = np.where(self.inputs.networks, 0, self.inputs.areas)
-        errors = (expected_errors(probabilities, areas) * ~known * ~self.inputs.networks)[self.regions]
+    @classmethod
+    def of_map(cls, shapes: Shapes, probabilities: pd.DataFrame, more: pd.DataFrame, run: Run) -> Self:
+        """Judge likeness from a finished map alone: its shapes, its probabilities and `more` measures."""
+        logs = pd.DataFrame(log_odds(probabilities.to_numpy(), 0.01), columns=probabilities.columns)
+        features = pd.concat([more, logs], axis=1)
+        evidence = Evidence("map", probabilities, np.ones(len(shapes)), features, trust=1)
+        return cls(RegionFeatures(shapes, [evidence], run))
+
+    def rank(self, probabilities: Floats, known: Mask, skipped: Mask, size: int) -> Indices:
+        """The best `size` of a map's rows, best first. NaN probabilities mean that a row has no label."""
+        inputs = self.inputs
+        known, skipped = (np.isin(np.arange(len(inputs.xy)), inputs.region_of[m]) for m in (known, skipped))
+        errors = expected_errors(probabilities[inputs.first_row], inputs.areas * ~inputs.networks)
+        errors = (errors * ~known * ~inputs.networks)[self.regions]
         remaining = REMAINING ** (known[self.regions] @ self.teaches)
-        free, chosen = (wanted & ~known)[self.regions], []
+        free, chosen = ~(skipped | known | inputs.networks)[self.regions], []
         for _ in range(min(size, free.sum())):
             worth = errors + TAUGHT * (self.teaches @ (errors * remaining))
             chosen.append(best := int(np.where(free, worth, -1).argmax()))
             free[best], errors[best] = False, 0
             remaining[self.teaches[[best]].indices] *= REMAINING
-        return self.regions[chosen]
+        return inputs.first_row[self.regions[chosen]]
 
 
 def expected_errors(probabilities: Floats, areas: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """Labels as users type them, and tables of labels joined to the rows that they speak of."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from landloom.core.known import KNOWN, ORIGINS, KnownLabels
 from landloom.core.legend import label_key
 from landloom.core.options import name_of
 from landloom.core.summary import Summary
-from landloom.io.tables import find_column, require_column, respelt, to_numbers
+from landloom.io.tables import find_column, plain_ids, require_column, respelt, to_numbers
 from landloom.io.vectors import attribute_columns, read_rows
 
 LABEL_COLUMNS = ("land_use", "label", "class", "use")
@@ -33,7 +34,8 @@ def as_text(values: pd.Series) -> pd.Series:
 
     def text(value: Any) -> str | None:
         whole = isinstance(value, float | np.floating) and float(value).is_integer()
-        return " ".join(_CONTROL.sub("", str(int(value) if whole else value)).split()) or None
+        word = unicodedata.normalize("NFC", str(int(value) if whole else value))
+        return " ".join(_CONTROL.sub("", word).split()) or None
 
     codes, distinct = pd.factorize(values)
     found = [None if word in _NO_LABEL else word for word in map(text, distinct)]
@@ -67,9 +69,8 @@ def join_labels(
 ) -> pd.Series:
     """For each of `rows`, the label that `table` gives its id."""
     ours = as_text(rows[require_column(rows, id, "The input")])
-    given = pd.DataFrame(
-        {"id": as_text(table[require_column(table, id, name)]), "label": clean_labels(table[column])}
-    )
+    ids = plain_ids(as_text(table[require_column(table, id, name)]), ours)
+    given = pd.DataFrame({"id": ids, "label": clean_labels(table[column])})
     summary.skip_rows(f"labels with no {id}", (given.id.isna() & given.label.notna()).to_numpy())
     given = given.dropna().drop_duplicates()
     if (twice := given.id.duplicated()).any():
@@ -88,7 +89,7 @@ def _numbered_alike(rows: pd.DataFrame, table: pd.DataFrame, id: str | None) -> 
         return "row" in table.columns
     ours, theirs = find_column(rows, id), find_column(table, id)
     if ours is None or theirs is None:
-        return False
+        return theirs is None and {"origin", "lon", "lat"} <= set(table.columns)
     places = pd.to_numeric(table["row"], errors="coerce") - 1
     found = as_text(rows[ours]).reset_index(drop=True).reindex(places)
     return bool(
@@ -134,15 +135,14 @@ def _renumbered(shapes: Any, points: Any, table: pd.DataFrame, name: str, summar
     return table.assign(row=new)[~lost]
 
 
-def _origins(table: pd.DataFrame, name: str) -> pd.Series:
-    """The table's `origin` column. One that holds none of the origins is about something else."""
-    column = find_column(table, "origin")
-    given = as_text(table[column]).str.lower() if column else pd.Series(KNOWN, table.index)
-    if not given.isin(ORIGINS).any():
-        return pd.Series(KNOWN, table.index)
+def _origins(table: pd.DataFrame, label_column: Any, name: str) -> pd.Series:
+    """Each line's place in `ORIGINS`. An `origin` column that holds none of them is about something else."""
+    column = find_column(table.drop(columns=label_column), "origin")
+    if column is None or not (given := as_text(table[column]).str.lower()).isin(ORIGINS).any():
+        return pd.Series(ORIGINS.index(KNOWN), table.index)
     if strange := set(given.dropna()) - set(ORIGINS):
         raise InputError(f"{name} has the origin {listed(sorted(strange))}. Use one of {listed(ORIGINS)}.")
-    return given.fillna(KNOWN)
+    return given.fillna(KNOWN).map(ORIGINS.index)
 
 
 def _read_table(
@@ -169,8 +169,8 @@ def _read_table(
     labels = join_labels(rows, table, column, id, name, summary)
     given = table[as_text(table[column]).notna()]
     # A label that stands twice has the first of its origins, in the order of ORIGINS.
-    ranks = _origins(given.drop(columns=column), name).map(ORIGINS.index).groupby(as_text(given[key])).min()
-    origin = as_text(rows[require_column(rows, id, "The input")]).map(ranks).map(dict(enumerate(ORIGINS)))
+    ours, ranks = as_text(rows[require_column(rows, id, "The input")]), _origins(given, column, name)
+    origin = ours.map(ranks.groupby(plain_ids(as_text(given[key]), ours)).min()).map(dict(enumerate(ORIGINS)))
     return KnownLabels.of(labels.reset_index(drop=True), origin.reset_index(drop=True))
 
 
