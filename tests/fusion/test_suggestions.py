@@ -4,8 +4,7 @@ import pandas as pd
 import pytest
 import shapely
 
-from landloom import InputError, map_land_use
-from landloom.api.suggest import suggest
+from landloom import InputError, map_land_use, suggest
 from landloom.core.options import Run
 from landloom.core.summary import Summary
 from landloom.fusion.options import FusionOptions
@@ -34,7 +33,7 @@ def town():
 def test_suggested_labels_teach_classes_that_no_source_knows(town, tmp_path):
     lots, zones, truth = town
     how = {"context": zones.reset_index(), "legend": LEGEND, "id": "lot", "workers": 1}
-    map_land_use(lots, tmp_path / "out", dpi=30, **how)
+    map_land_use(lots, tmp_path / "out", dpi=50, **how)
     suggest(tmp_path / "out", tmp_path / "next.csv", size=20)
     table = pd.read_csv(tmp_path / "next.csv")
     assert table.columns.tolist() == ["lot", "row", "lon", "lat", "origin", "label"]

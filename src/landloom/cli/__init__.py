@@ -23,6 +23,7 @@ COMMANDS = {
     "buildings": ("app", "Label and measure building footprints."),
     "image": ("app", "Classify, register and measure satellite images."),
     "builtup": ("app", "Find built-up area in aerial images."),
+    "suggest": ("command", "Choose the regions whose labels would improve a map most."),
     "sample": ("command", "Draw a sample from which to measure a map's accuracy."),
     "assess": ("command", "Score a map against reference labels."),
     "draw": ("command", "Draw a result as a sheet or a page."),
