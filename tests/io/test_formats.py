@@ -91,6 +91,13 @@ def test_ids_in_a_key_or_an_index_are_a_column_and_come_back(tmp_path, key):
     assert round_trip(rows[::-1], tmp_path / "reversed.gpkg")[key].tolist() == IDS[::-1]
 
 
+def test_geojson_ids_from_zero_are_told_from_no_ids(tmp_path):
+    for members, columns in (([{"id": 0}, {"id": 1}], ["id", "geometry"]), ([{}, {}], ["geometry"])):
+        collection = {"type": "FeatureCollection", "features": features(*members)}
+        (tmp_path / "a.geojson").write_text(json.dumps(collection))
+        assert list(read_vector(tmp_path / "a.geojson")) == columns
+
+
 @pytest.mark.parametrize("suffix", OUTPUTS)
 def test_any_column_can_be_written_without_loss(tmp_path, suffix):
     rows = lots(

@@ -117,6 +117,11 @@ def test_ids_that_a_spreadsheet_formatted_are_found_unless_it_rounded_them():
     assert tables.plain_ids(pd.Series(["1.000"]), pd.Series(["1", "1000"]))[0] != "1000"
 
 
+def test_rows_after_an_empty_one_are_kept_though_they_fill_one_cell(tmp_path):
+    path = table(tmp_path, "file,label\na.jpg,park\n\nb.jpg,\nSource: the council,\n")
+    assert tables.read_table(path).file.tolist() == ["a.jpg", "b.jpg"]
+
+
 def test_a_table_past_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "huge.csv").open("wb") as file:
         file.truncate(tables.MAX_BYTES + 1)

@@ -213,7 +213,7 @@ def _write(result: Assessment, path: Path, map: Any, reference: Any) -> None:
     if path.suffix.lower() == ".html":
         from landloom.publish.report.build import write_assessment
 
-        write_assessment(path, result.summary, Path(name_of(map, "the map")).name)
+        write_assessment(path, result.summary, name_of(map, "the map"), name_of(reference, "") or None)
     elif path.suffix.lower() == ".csv":
         write_table(result.table.reset_index(), path)
     else:

@@ -1,5 +1,6 @@
 """Read layers and workbooks through GDAL, with every value as the file has it."""
 
+import re
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from landloom.core.errors import InputError, listed
 from landloom.io import tables
 from landloom.io.damage import is_cut_short
 from landloom.io.headings import header_row, usual_headings
-from landloom.io.paths import starts_with
+from landloom.io.paths import first_bytes
 
 KEY = "key"  # in a table's `attrs`, the name of the column that holds the layer's primary key
 SPARE_KEY = "landloom_fid"  # the key of a GeoPackage whose column `fid` cannot serve as one
@@ -51,7 +52,7 @@ def read_layer(
     path = address if isinstance(address, Path) else None
     # GDAL takes whatever is named so for a table. Microsoft's footprints are lines of GeoJSON, named .csv.
     if path and path.suffix.lower() in (".csv", ".tsv", ".psv"):
-        if not starts_with(path, b'{"'):
+        if first_bytes(path, 2) != b'{"':
             return None
         address = f"GeoJSONSeq:{path}"
     if not (layers := list_layers(address)):
@@ -76,7 +77,7 @@ def read_layer(
         rows.geometry = _closed_lines_as_polygons(rows.geometry.to_numpy())
     if info["encoding"] == "ISO-8859-1" or (path and _has_default_code_page(path)):
         rows = _decoded(rows, encoding, name)
-    return _with_key(rows, info)
+    return _with_key(rows, info, path)
 
 
 def _only_layer(names: list[str], name: str, option: str) -> str:
@@ -177,10 +178,7 @@ def _has_default_code_page(path: Path) -> bool:
     """Whether a shapefile has no .cpg, and only the mark that programs write whatever the text is in."""
     table = path.with_suffix(".dbf")
     named = any(path.with_suffix(suffix).exists() for suffix in (".cpg", ".CPG"))
-    if path.suffix != ".shp" or named or not table.is_file():
-        return False
-    with table.open("rb") as file:
-        return file.read(30)[29:] == b"\x57"
+    return path.suffix == ".shp" and not named and first_bytes(table, 30)[29:] == b"\x57"
 
 
 def _decoded(rows: Any, encoding: str | None, name: str) -> Any:
@@ -197,12 +195,15 @@ def _decoded(rows: Any, encoding: str | None, name: str) -> Any:
     return rows.rename(columns=decoded)
 
 
-def _with_key(rows: Any, info: dict[str, Any]) -> Any:
+def _with_key(rows: Any, info: dict[str, Any], path: Path | None) -> Any:
     """Make a column of the primary key, or of GeoJSON's numeric ids. GDAL keeps them apart from the rest."""
     ids, rows = rows.index.to_numpy(), rows.reset_index(drop=True)
     key = info["fid_column"]
-    if not key and info["driver"].startswith("GeoJSON") and (ids != np.arange(len(ids))).any():
-        key = "fid" if "id" in rows and not rows["id"].eq(ids).all() else "id"
+    if not key and info["driver"].startswith("GeoJSON"):
+        if (ids != np.arange(len(ids))).any():
+            key = "fid" if "id" in rows and not rows["id"].eq(ids).all() else "id"
+        elif path and re.search(rb'"id"\s*:\s*0\b', first_bytes(path, 100_000)):
+            key = "id"  # from 0, as GDAL also numbers features that have no id
     if key and key != SPARE_KEY and key not in rows:
         rows.insert(0, key, ids)
         rows.attrs[KEY] = key

@@ -42,7 +42,7 @@ def gdal_path(path: str | Path) -> Iterator[Path]:
 def unpacked(path: Path, name: str) -> Iterator[Path]:
     """As `gdal_path`, for reading. A zip or gzip archive is unpacked into a temporary folder."""
     zipped = path.is_file() and path.suffix.lower() == ".zip"  # a workbook is a zip too, which GDAL reads
-    if not zipped and not starts_with(path, b"\x1f\x8b"):
+    if not zipped and first_bytes(path, 2) != b"\x1f\x8b":
         with gdal_path(path) as plain:
             yield plain
         return
@@ -57,12 +57,12 @@ def unpacked(path: Path, name: str) -> Iterator[Path]:
             yield plain
 
 
-def starts_with(path: Path, mark: bytes) -> bool:
-    """Whether a path is a file that begins with some bytes."""
+def first_bytes(path: Path, count: int) -> bytes:
+    """The start of a file; nothing for a folder."""
     if not path.is_file():
-        return False
+        return b""
     with path.open("rb") as file:
-        return file.read(len(mark)) == mark
+        return file.read(count)
 
 
 def _check_unpacked(size: int, name: str) -> None:

@@ -32,6 +32,7 @@ _PLAUSIBLE = 0.55
 _FIRST_CHARACTERS = 100_000  # under the csv module's limit for one cell
 _FORMULA = r"[=+\-@\t\r]"
 _UNIT = r"|-|\(.*\)|\[.*\]|°|%|deg|degrees|m|m2|m²|ha"
+_NOTE = r"(?i)[*#]|.*: |(sources?|notes?|total)\b"  # under a table, after an empty row
 _NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "null", "<null>", "none", "-")
 
 
@@ -67,7 +68,8 @@ def read_table(path: str | Path, encoding: str | None = None, name: str | None =
     path, name = Path(path), name or str(path)
     if not path.is_file():
         raise InputError(f"{name} does not exist.")
-    check_text_size(path, name)
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{name} is over the limit of {MAX_BYTES >> 30} GB for a text table. Split it.")
     data = path.read_bytes()
     text = decode(data, encoding_of(data, encoding, name), name)
     # Excel may name the delimiter in a first line and QGIS a CRS. A table copied from a chat has a fence.
@@ -90,12 +92,6 @@ def read_table(path: str | Path, encoding: str | None = None, name: str | None =
         )
     _require_whole_last_row(text, delimiter, rows[start:], name)
     return table_from_cells(cells.iloc[start:, :width], name)
-
-
-def check_text_size(path: Path, name: str) -> None:
-    """Refuse, unread, a file that is too large to be read as text."""
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{name} is over the limit of {MAX_BYTES >> 30} GB for a text table. Split it.")
 
 
 def _first_rows(text: str, delimiter: str) -> list[list[str]]:
@@ -149,8 +145,8 @@ def table_from_cells(cells: pd.DataFrame, name: str) -> pd.DataFrame:
     if len(header) > 1 and data.any():
         first, last = data.idxmax(), (filled > 1)[::-1].idxmax()
         data[first] = not body.loc[first].str.fullmatch(_UNIT).all()
-        if filled.get(last + 1) == 0:  # notes under the table
-            data.loc[last + 1 :] = False
+        if filled.get(last + 1) == 0:
+            data.loc[last + 1 :] &= ~body.loc[last + 1 :].sum(axis=1).str.match(_NOTE)
     body = body[data].reset_index(drop=True)
     columns = [
         column.mask(column == "").rename(header[place] or f"column_{place + 1}")
