@@ -135,10 +135,9 @@ def sampled_map(town, source, **options):
     return landloom.sample(source, size=9, **options).table.groupby("stratum").stratum_area_m2.max().tolist()
 
 
-@entry(lambda town: town.map, ["33%"] * 3 + ["0%"])
+@entry(lambda town: town.map, about([1 / 3] * 3 + [0]))
 def drawn_map(town, source, **options):
-    landloom.draw_map(source, page := town.new("map.html"), **options)
-    return re.findall(r'"(\d+%)"', page.read_text("utf-8").partition('"shares"')[2].partition("]")[0])
+    return landloom.draw_map(source, town.new("map.html"), **options).content.shares.tolist()
 
 
 @entry(lambda town: town.layer(town.lots.exterior.map(shapely.LineString)), True)
