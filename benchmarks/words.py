@@ -38,7 +38,9 @@ def score(name, show):
         labels = matched[matched.sum(axis=1) == 1].idxmax(axis=1).reindex(accepted, fill_value="")
         right = pd.Series({value: label in accepted[value].split("|") for value, label in labels.items()})
         misread = ~right & (labels != "")
-        print(f"{name}, {legend}: {len(right)} values, {right.mean():.1%} right, {misread.mean():.1%} misread")
+        print(
+            f"{name}, {legend}: {len(right)} values, {right.mean():.1%} right, {misread.mean():.1%} misread"
+        )
         for value in right.index[~right] if show else []:
             print(f"    {value}: {labels[value] or '-'}, not {accepted[value] or '-'}")
 

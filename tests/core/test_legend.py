@@ -1,7 +1,7 @@
 import pytest
 
 from landloom.core.errors import InputError
-from landloom.core.legend import Legend, choose_legend, load_legend
+from landloom.core.legend import Legend, choose_legend, load_legend, shipped_legends
 
 
 def test_the_shipped_legends_have_their_classes():
@@ -25,6 +25,10 @@ def test_a_legend_as_people_type_it(tmp_path):
         ("[classes.park]\ncolour = 'grene'", "grene"),
         ("[classes.park]\n[classes.Park]", "differ by more than case"),
         ("[classes.park", "not valid TOML"),
+        ("[classes.park]\nuses = 'parc'", "parc is none of built_up"),
+        ("extends = 'mine.toml'", "extends itself"),
+        ("extends = 'urbane'", "neither a file nor one of campus, planning, urban"),
+        ("extends = 'urban'\nwithout = 'sea'", "without names sea"),
         ("format = 2\n[classes.park]", "made by a later landloom"),
     ],
 )
@@ -45,3 +49,63 @@ def test_meanings_are_many_to_many():
     legend = load_legend({"classes": {"town": {"means": {"image": ["Roof", "road"]}}, "road": {}}})
     table = legend.meanings("image", ["roof", "road", "sea"])
     assert table.tolist() == [[True, False], [True, True], [False, False]]
+
+
+def without_titles(legend):
+    return {name: entry.model_dump(exclude={"title"}) for name, entry in legend.classes.items()}
+
+
+@pytest.mark.parametrize("name", ["urban", "planning"])
+def test_a_shipped_name_brings_everything_but_its_title(name):
+    shipped = load_legend(name)
+    retitled = load_legend({"classes": {key: {"title": f"Klasse {key[::-1]}"} for key in shipped.names}})
+    assert without_titles(retitled) == without_titles(shipped)
+
+
+@pytest.mark.parametrize("name", shipped_legends())
+def test_a_legend_is_the_same_when_saved_and_read(name):
+    legend = load_legend(name).extended(["Wohnen", "Bakery", "X9"])
+    assert Legend.parse(legend.model_dump()).model_dump() == legend.model_dump()
+
+
+def test_changing_a_loaded_legend_changes_no_other():
+    before = load_legend("urban").model_dump()
+    spoiled = load_legend("urban")
+    spoiled.classes["forest"].means["photos"] = ()
+    del spoiled.classes["water"]
+    assert load_legend("urban").model_dump() == before
+    assert Legend.from_names(["forest"]).classes["forest"].means["photos"] == ("forest",)
+
+
+def test_a_legend_extends_another(tmp_path):
+    (tmp_path / "base.toml").write_text('extends = "urban"\nwithout = "farmland"\n[classes.cemetery]')
+    (tmp_path / "mine.toml").write_text('extends = "base.toml"\n[classes.Water]\ntitle = "Eau"')
+    legend, urban = load_legend(tmp_path / "mine.toml"), load_legend("urban")
+    assert legend.names == [*(name for name in urban.names if name != "farmland"), "cemetery"]
+    assert legend.classes["water"].model_dump() == urban.classes["water"].model_dump() | {"title": "Eau"}
+    assert legend.classes_of_tag("landuse=cemetery") == ["cemetery"]
+    assert legend.classes_of_tag("leisure=park") == ["recreation"]
+
+
+def test_classes_are_read_by_name_or_else_by_title():
+    legend = load_legend({"classes": {"Wohnen": {}, "Gewerbe": {}, "Z3": {"title": "Forêt"}, "Z4": {}}})
+    table = legend.meanings("buildings", ["residential", "industrial", "public"])
+    assert table.astype(int).tolist() == [[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 0, 0]]
+    assert legend.classes_of_tag("natural=wood") == legend.classes_of_words("Bosque") == ["Z3"]
+    assert list(legend.colours.values())[:3] == [
+        load_legend("urban").colours[name] for name in ("residential", "industrial", "forest")
+    ]
+
+
+def test_a_narrow_class_does_not_swallow_its_neighbours():
+    legend = Legend.from_names(["house", "Bakery", "Solar farm", "Light industrial", "Heavy industrial"])
+    assert legend.classes_of_tag("building=apartments") == legend.classes_of_words("Tower blocks") == []
+    assert not legend.meanings("photos", ["flats", "shop"]).any()
+    assert legend.classes_of_words("Supermarket") == legend.classes_of_words("Cropland") == []
+    assert legend.classes_of_words("Solar farms (planned)") == ["Solar farm"]
+    assert legend.classes_of_words("M-2 Heavy Industrial District") == ["Heavy industrial"]
+
+
+def test_the_classes_of_a_users_examples_are_read_by_their_meaning():
+    table = load_legend("urban").meanings("image", ["Nadelwald", "cloud"])
+    assert table.sum() == table[0, load_legend("urban").names.index("forest")] == 1

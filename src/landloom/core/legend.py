@@ -13,7 +13,8 @@ from landloom.core.colours import fill_colours, hex_colour
 from landloom.core.errors import InputError, listed
 from landloom.core.options import Settings, as_path
 from landloom.core.toml import read_toml as read_toml
-from landloom.core.vocabulary.uses import all_uses, covering, source_classes, uses_of_tag, usual_colour
+from landloom.core.vocabulary import uses as tree
+from landloom.core.vocabulary.reading import mentions, read_uses
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -63,8 +64,8 @@ class LandClass(Settings):
     @classmethod
     def _known_uses(cls, uses: tuple[str, ...]) -> tuple[str, ...]:
         names = tuple(label_key(use).replace(" ", "_") for use in uses)
-        if unknown := [use for use in names if use not in all_uses()]:
-            raise ValueError(f"{listed(unknown)} is none of {listed(all_uses(), 100)}")
+        if unknown := [use for use in names if use not in tree.all_uses()]:
+            raise ValueError(f"{listed(unknown)} is none of {listed(tree.all_uses(), 100)}")
         return names
 
     def over(self, base: "LandClass") -> "LandClass":
@@ -95,8 +96,8 @@ class Legend(Settings):
             raise ValueError(f"class names must differ by more than case and spaces: {listed(self.classes)}")
         entries = {name: _with_meanings(name, entry) for name, entry in self.classes.items()}
         # A class with a shipped name has the first claim to its colour.
-        order = sorted(entries, key=lambda name: not entries[name].colour)
-        usual = {name: entries[name].colour or usual_colour(entries[name].uses) for name in order}
+        order = sorted(entries, key=lambda name: label_key(name) not in _shipped_classes())
+        usual = {name: entries[name].colour for name in order}
         colours = fill_colours({name: entry.colour for name, entry in self.classes.items()}, usual)
         for name, entry in entries.items():
             words = name.replace("_", " ")
@@ -131,9 +132,9 @@ class Legend(Settings):
         further = {name: {"colour": (colours or {}).get(name, "")} for name in new.values()}
         return self.parse({"title": self.title, "classes": self.classes | further}, where="The labels")
 
-    def classes_of_uses(self, uses: Iterable[str]) -> list[str]:
+    def classes_of_uses(self, uses: Sequence[str]) -> list[str]:
         """The classes that hold any of these uses of the vocabulary."""
-        return covering(uses, {name: entry.uses for name, entry in self.classes.items()})
+        return tree.covering(uses, {name: entry.uses for name, entry in self.classes.items()})
 
     def classes_of_tag(self, tag: str) -> list[str]:
         """The classes that an OpenStreetMap tag may mean.
@@ -144,12 +145,30 @@ class Legend(Settings):
         ['multi_family']
         """
         key, _, value = (label_key(part).replace(" ", "_") for part in tag.partition("="))
-        return self.classes_of_uses(uses_of_tag(key, value))
+        return self.classes_of_uses(tree.uses_of_tag(key, value))
+
+    def classes_of_words(self, text: str) -> list[str]:
+        """The classes that a value such as a zone's name may mean; none where it is unclear.
+
+        Examples
+        --------
+        >>> planning = load_legend("planning")
+        >>> planning.classes_of_words("Wohngebiet"), planning.classes_of_words("Mobile home park")
+        (['single_family', 'multi_family'], ['single_family'])
+        """
+        names = {entry.title: name for name, entry in self.classes.items()} | {n: n for n in self.classes}
+        if same := [name for words, name in names.items() if label_key(words) == label_key(text)]:
+            return same[-1:]
+        # "Heavy industrial" and "Light industrial" have the same use, so only their words tell them apart.
+        uses = _uses_named(text)
+        named = [words for words in names if mentions(text, words) and _uses_named(words) == uses]
+        return [names[max(named, key=len)]] if named else self.classes_of_uses(uses)
 
     def meanings(self, source: str, classes: Sequence[str]) -> "NDArray[Any]":
         """Which of a source's classes (rows) are evidence of which of the legend's (columns), as booleans.
 
-        A class is always evidence of its namesake.
+        A class is always evidence of its namesake. One that nothing lists, such as a class of the user's
+        own examples, is read by the meaning of its name.
         """
         import numpy as np
 
@@ -157,15 +176,31 @@ class Legend(Settings):
             {label_key(word) for word in (name, *entry.means.get(source, ()))}
             for name, entry in self.classes.items()
         ]
-        table = [[label_key(theirs) in words for words in wanted] for theirs in classes]
-        return np.array(table, dtype=bool).reshape(len(classes), len(wanted))
+        table = np.zeros((len(classes), len(wanted)), dtype=bool)
+        for row, theirs in zip(table, classes, strict=True):
+            row[:] = [label_key(theirs) in words for words in wanted]
+            if not row.any() and theirs not in tree.listed_classes(source):
+                row[:] = np.isin(self.names, self.classes_of_words(theirs))
+        return table
+
+
+def _uses_named(text: str) -> list[str]:
+    return sorted(sense.name for sense in read_uses(text))
 
 
 def _with_meanings(name: str, entry: LandClass) -> LandClass:
-    """Fill in what a class leaves out: from a shipped class of its name, and from its uses."""
-    entry = entry.over(_shipped_classes().get(label_key(name), LandClass()))
-    colour = entry.colour or _shipped_classes().get(label_key(name), entry).colour
-    return entry.model_copy(update={"colour": colour, "means": source_classes(entry.uses) | entry.means})
+    """Fill in what a class leaves out: from a shipped class of its name, else from what its name means."""
+    shipped = _shipped_classes().get(label_key(name), LandClass())
+    entry = entry.over(shipped)
+    uses = named = entry.uses
+    if "uses" not in entry.model_fields_set:
+        senses = read_uses(name) or read_uses(entry.title)
+        named = tuple(sense.name for sense in senses)
+        # A class called "Bakery" has retail's colour, but does not hold all retail.
+        uses = (tree.MIXED,) if tree.MIXED in named else tuple(s.name for s in senses if not s.example)
+    colour = shipped.colour or tree.usual_colour(named)
+    means = tree.source_classes(uses) | entry.means
+    return entry.model_copy(update={"uses": uses, "colour": colour, "means": means})
 
 
 @cache

@@ -8,7 +8,8 @@ from affine import Affine
 from landloom import InputError, load_legend
 from landloom.core.evidence import Study
 from landloom.core.options import Run
-from landloom.io.geotiff import RasterClass, write_classes
+from landloom.io.classes import RasterClass
+from landloom.io.geotiff import write_classes
 from landloom.io.rasters import Raster
 from landloom.sources.context.matching import match_values
 from landloom.sources.context.options import ContextOptions
@@ -114,7 +115,7 @@ def test_a_layer_that_misses_the_regions_is_refused_with_both_extents():
         ("Parks", "zone", ["recreation"]),
         ("Sparkling", "zone", []),
         ("bakery", "shop", ["commercial"]),
-        ("forest_grass", "", ["recreation", "forest"]),
+        ("forest_grass", "", ["recreation", "farmland", "forest"]),
         ("shop=farm", None, ["commercial"]),
         ("office=government", None, ["public"]),
         ("amenity=bench", None, []),
@@ -164,3 +165,67 @@ def test_the_sea_lies_to_the_right_of_a_coastline(tmp_path, north, expected):
     (tmp_path / "bay.osm").write_text(f'<osm version="0.6">{nodes}<way id="1">{way}</way></osm>')
     found = source(tmp_path / "bay.osm").evidence()
     np.testing.assert_allclose((found.coverage * found.likelihoods["water"])[:3], expected, atol=0.06)
+
+
+def strip(codes, dtype):
+    """A raster with one code under each of the first two lots, and the other codes south of them."""
+    values = np.resize(np.array(codes, dtype), (40, 20))
+    values[:10, :10], values[:10, 10:] = codes[:2]
+    return Raster.from_array(values, Affine(10, 0, X, 0, -10, Y + 100), CRS)
+
+
+@pytest.mark.parametrize(
+    ("codes", "dtype"), [(range(1, 500), "uint16"), ([2**24 + 1, 2**24], "int32"), ([1, 2], "float32")]
+)
+def test_means_makes_a_raster_one_of_classes_however_many_or_long_its_codes(codes, dtype):
+    opened = source(strip(list(codes), dtype), means={"water": codes[0], "farmland": codes[1]})
+    assert opened.classes == ["farmland", "water"]
+    found = opened.evidence()
+    assert found.likelihoods.idxmax(axis=1)[:2].tolist() == ["water", "farmland"]
+    assert "mean_1" not in found.features
+
+
+@pytest.mark.parametrize(
+    ("kind", "expected"), [(None, {"mean_1", "is:3"}), ("classes", {"is:3"}), ("measure", {"mean_1"})]
+)
+@pytest.mark.parametrize("count", [2, 400])
+def test_whole_numbers_are_codes_and_a_measure_unless_the_user_says(kind, expected, count):
+    found = source(strip(list(range(3, 3 + count)), "int16"), kind=kind).evidence()
+    assert {"mean_1", "is:3"} & set(found.features) == expected
+
+
+def test_means_may_give_the_codes_of_a_raster_that_has_names(tmp_path):
+    raster = strip([41, 42], "uint8")
+    classes = {41: RasterClass("Deciduous Forest", "#00ff00"), 42: RasterClass("Evergreen Forest", "#008800")}
+    write_classes(tmp_path / "cover.tif", raster.grid, [(raster.grid.window, raster.source[0])], classes)
+    found = source(tmp_path / "cover.tif", means={"recreation": 41}).evidence()
+    assert found.likelihoods.idxmax(axis=1)[:2].tolist() == ["recreation", "forest"]
+    assert found.features.loc[0, ["is:41", "is:Deciduous Forest"]].tolist() == pytest.approx([1, 1])
+
+
+@pytest.mark.parametrize("rows", [2, 200])
+def test_the_class_column_does_not_depend_on_how_varied_the_values_are(rows):
+    owners = [f"owner {i}" for i in range(rows)]
+    with pytest.raises(InputError, match=r"several columns.*holder, status"):
+        source(layer([LOTS[0]] * rows, holder=owners, status="park"))
+    with pytest.raises(InputError, match=r"several columns.*remark, CODE_18"):
+        source(layer([LOTS[0]] * rows, CODE_18=range(rows), remark=["new", "old"] * (rows // 2)))
+    assert source(layer([LOTS[0]] * rows, holder=owners, landuse="park")).column == "landuse"
+
+
+def test_numeric_columns_are_averaged_by_area():
+    tracts = layer(
+        [box(0, 0, 125, 100), box(125, 0, 210, 100)], jobs=[10, 50], income=["1,5", None], tract_id=[7, 8]
+    )
+    features = source(tracts).evidence().features
+    np.testing.assert_allclose(features["mean:jobs"], [10, 40, 50, np.nan, np.nan])
+    np.testing.assert_allclose(features["mean:income"], [1.5, 1.5, np.nan, np.nan, np.nan])
+    assert "mean:tract_id" not in features
+
+
+def test_unread_values_are_named_with_their_share():
+    found = source(layer([box(0, 0, 150, 100), box(150, 0, 200, 100)], zone=["Wohnen", "SD-4"])).evidence()
+    assert found.summary.figures["means"] == {"residential": ["Wohnen"]}
+    assert found.summary.figures["unused"] == pytest.approx(0.25)
+    assert "25% of zoning went unused" in found.summary.notes[0]
+    assert "SD-4" in found.summary.notes[0]

@@ -67,11 +67,18 @@ def source_classes(uses: Iterable[str]) -> dict[str, tuple[str, ...]]:
     return found
 
 
-def covering(uses: Iterable[str], classes: Mapping[str, Sequence[str]]) -> list[str]:
+@cache
+def listed_classes(source: str) -> frozenset[str]:
+    """Every class of a source that some use lists."""
+    return frozenset(source_classes(all_uses()).get(source, ()))
+
+
+def covering(uses: Sequence[str], classes: Mapping[str, Sequence[str]]) -> list[str]:
     """Which `classes`, each given with its uses, hold any of these uses.
 
     A use goes to the class that lists it, or to the narrowest if several do. Failing that it goes
     where the uses that it `may_be` go, and failing that to the class of the nearest wider use.
+    Beside `mixed`, the other uses are its parts, and count only if no class lists `mixed`.
 
     Examples
     --------
@@ -91,5 +98,8 @@ def covering(uses: Iterable[str], classes: Mapping[str, Sequence[str]]) -> list[
             or next(filter(None, map(listing, lineage(use))), set())
         )
 
-    found = {name for use in uses for name in holding(use)}
+    parts = [use for use in uses if use != MIXED]
+    if MIXED in uses and (listing(MIXED) or not parts):
+        parts = [MIXED]
+    found = {name for use in parts for name in holding(use)}
     return [name for name in classes if name in found]

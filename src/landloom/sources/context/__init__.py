@@ -9,4 +9,5 @@ SPEC = SourceSpec(
     implementation="landloom.sources.context.source:ContextSource",
     repeatable=True,
     from_extract="tags",
+    uses_evidence=True,
 )

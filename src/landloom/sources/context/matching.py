@@ -1,4 +1,4 @@
-"""Which of the legend's classes a layer's values speak for."""
+"""Which of the legend's classes a layer's values mean."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -7,81 +7,68 @@ import pandas as pd
 
 from landloom.core.errors import InputError, listed
 from landloom.core.legend import Legend, label_key
+from landloom.core.vocabulary.reading import mentions
 
-# Patterns, each with the classes that it speaks for.
-Rules = dict[str, set[str]]
+
+class Patterns:
+    """Values by class, in which `*` stands for any text. A pattern without one wins, then the longest."""
+
+    def __init__(self, means: Mapping[str, Sequence[str]], legend: Legend) -> None:
+        names = {label_key(name): name for name in legend.names}
+        self.classes: dict[str, list[str]] = {}
+        for name, patterns in means.items():
+            if label_key(name) not in names:
+                raise InputError(
+                    f"A context layer's means names {name!r}, but the classes are {listed(legend.names, 30)}."
+                )
+            for pattern in patterns:
+                self.classes.setdefault(label_key(pattern), []).append(names[label_key(name)])
+        self.longest_first = sorted(self.classes, key=len, reverse=True)
+        self.wild = {
+            pattern: re.compile(".*".join(map(re.escape, pattern.split("*"))))
+            for pattern in self.longest_first
+            if "*" in pattern
+        }
+
+    def find(self, text: str) -> list[str]:
+        """The classes of the pattern that is the whole text."""
+        key = label_key(text)
+        matches = (self.classes[pattern] for pattern, form in self.wild.items() if form.fullmatch(key))
+        return self.classes.get(key) or next(matches, [])
+
+    def find_within(self, text: str) -> list[str]:
+        """The classes of the longest plain pattern that stands in the text."""
+        plain = (pattern for pattern in self.longest_first if not {"*", "="} & set(pattern))
+        return next((self.classes[pattern] for pattern in plain if mentions(text, pattern)), [])
 
 
 def match_values(
     values: Iterable[str], column: str | None, legend: Legend, means: Mapping[str, Sequence[str]]
 ) -> pd.DataFrame:
-    """A row for each value that speaks for a class, and a column for each class: 1 where it does, else 0.
+    """A row for each value that means a class, and a column for each class: 1 where it does, else 0.
 
-    The first of these that finds anything decides: the layer's own `means`; the legend's tags, such as
-    `amenity=school`; a class's name, title or plain word; and, outside OpenStreetMap, the longest of
-    those that the value contains, as `Low density residential` does. `column` is None for tags.
+    The first of these that finds anything decides: the layer's own `means`; the legend's `means.context`;
+    the value as an OpenStreetMap tag; and its words. `column` is None for tags, whose words are not read.
     """
-    own, tags, words = _own_rules(legend, means), *_legend_rules(legend)
-    if column is not None:
-        for tag, classes in tags.items():
-            if "*" not in tag and not any(tag.partition("=")[2] == label_key(name) for name in legend.names):
-                words.setdefault(tag.partition("=")[2], classes)
-    phrases = re.compile(
-        rf"(?<!non.)\b({'|'.join(map(re.escape, sorted(words, key=len, reverse=True)))})s?\b"
+    own = Patterns(means, legend)
+    legends = Patterns(
+        {name: entry.means.get("context", ()) for name, entry in legend.classes.items()}, legend
     )
-    own_patterns, tag_patterns, word_patterns = _Patterns(own), _Patterns(tags), _Patterns(words)
+    names = {label_key(word): name for name, entry in legend.classes.items() for word in (entry.title, name)}
 
-    rows = {}
-    for value in values:
-        key = label_key(value)
-        tag, word = (key, key.partition("=")[2]) if column is None else (f"{label_key(column)}={key}", key)
-        classes = (
-            own_patterns.find(key)
-            or tag_patterns.find(tag)
-            or tag_patterns.find(key)
-            or word_patterns.find(word)
-        )
-        if not classes and column is not None:
-            classes = words.get(max(phrases.findall(key), key=len, default=""), set())
-        if classes:
-            rows[value] = [float(name in classes) for name in legend.names]
-    return pd.DataFrame(list(rows.values()), index=pd.Index(list(rows), dtype=object), columns=legend.names)
+    def classes_of(value: str) -> list[str]:
+        tag = value if column is None or "=" in value else f"{column}={value}"
+        word = tag.partition("=")[2] if column is None else value
+        if told := own.find(value) or legends.find(tag) or legends.find(word):
+            return told
+        tagged, namesake = legend.classes_of_tag(tag), names.get(label_key(word))
+        # shop=bakery goes to a class called bakery, but shop=farm does not go to one called farm.
+        if namesake and (not tagged or namesake in tagged or not legend.classes[namesake].uses):
+            return [namesake]
+        if tagged or column is None:
+            return tagged
+        return legends.find_within(value) or legend.classes_of_words(value)
 
-
-class _Patterns:
-    """Rules in which `*` stands for any text. A pattern without one wins, then the longest."""
-
-    def __init__(self, rules: Rules) -> None:
-        self.rules = rules
-        wild = sorted((pattern for pattern in rules if "*" in pattern), key=len, reverse=True)
-        self.wild = {pattern: re.compile(".*".join(map(re.escape, pattern.split("*")))) for pattern in wild}
-
-    def find(self, text: str) -> set[str]:
-        matches = (self.rules[pattern] for pattern, form in self.wild.items() if form.fullmatch(text))
-        return self.rules.get(text) or next(matches, set())
-
-
-def _own_rules(legend: Legend, means: Mapping[str, Sequence[str]]) -> Rules:
-    names = {label_key(name): name for name in legend.names}
-    rules: Rules = {}
-    for name, patterns in means.items():
-        if label_key(name) not in names:
-            raise InputError(
-                f"A context layer's means names {name!r}, but the classes are {listed(legend.names, 30)}."
-            )
-        for pattern in patterns:
-            rules.setdefault(label_key(pattern), set()).add(names[label_key(name)])
-    return rules
-
-
-def _legend_rules(legend: Legend) -> tuple[Rules, Rules]:
-    """The legend's tags and its plain words. The latter cover the class rasters that landloom writes."""
-    tags: Rules = {}
-    words: Rules = {}
-    for name, entry in legend.classes.items():
-        covers = (*entry.means.get("image", ()), *entry.means.get("aerial", ())[:1])
-        for pattern in (*entry.means.get("context", ()), *covers):
-            (tags if "=" in pattern else words).setdefault(label_key(pattern), set()).add(name)
-    for name, entry in legend.classes.items():
-        words |= {label_key(entry.title): {name}, label_key(name): {name}}
-    return tags, words
+    found = {value: classes for value in values if (classes := classes_of(value))}
+    rows = [[name in classes for name in legend.names] for classes in found.values()]
+    return pd.DataFrame(rows, index=pd.Index(list(found), dtype=object), columns=legend.names, dtype=float)

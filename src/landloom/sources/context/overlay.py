@@ -25,19 +25,21 @@ def overlay_areas(regions: Shapes, layer: Layer) -> pd.DataFrame:
     share[cut] = shapely.area(common) / shapely.area(regions)[region[cut]]
     pairs = pd.DataFrame({"region": region, "zone": whole[piece], "share": share})
     pairs = pairs.groupby(["region", "zone"], as_index=False).sum().query("share > 1e-4")
-    rows = pairs["zone"].to_numpy()
-    return pairs.assign(value=layer.areas["value"].to_numpy()[rows], size=shapely.area(shapes)[rows])
+    zones = pairs["zone"].to_numpy()
+    own = {name: layer.areas[name].to_numpy()[zones] for name in ("value", "row")}
+    return pairs.assign(**own, size=shapely.area(shapes)[zones])
 
 
 def overlay_spots(regions: Shapes, layer: Layer) -> pd.DataFrame:
-    """The share that each point speaks for of the smallest region that holds it, or of one close by."""
+    """The share that each point has of the smallest region that holds it, or of one close by."""
     points, tree, area = layer.spots.geometry.to_numpy(), shapely.STRtree(regions), shapely.area(regions)
     region, spot = shapely.STRtree(points).query(regions, "intersects")
     outside = np.setdiff1d(np.arange(len(points)), spot)
     near, nearest = tree.query_nearest(points[outside], max_distance=SNAP_M, all_matches=False)
     spot, region = np.append(spot, outside[near]), np.append(region, nearest)
     share = layer.spots["m2"].to_numpy()[spot] / area[region]
-    pairs = pd.DataFrame({"region": region, "value": layer.spots["value"].to_numpy()[spot], "share": share})
+    own = {name: layer.spots[name].to_numpy()[spot] for name in ("value", "row")}
+    pairs = pd.DataFrame({"region": region, "share": share, **own})
     return pairs[pairs["share"] == pairs["share"].groupby(spot).transform("max")]
 
 

@@ -1,59 +1,58 @@
-"""A raster as a context layer: classes such as a land-cover map, or a measure such as night lights."""
+"""A raster as a context layer: the share of each class, or the mean and spread of each band."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from rasterio.windows import Window
 
 from landloom.core.crs import require_overlap
+from landloom.core.errors import InputError
 from landloom.core.options import Run
-from landloom.io.geotiff import read_classes
+from landloom.io.classes import read_classes
 from landloom.io.rasters import Raster, open_raster
-from landloom.regions.zonal import class_shares, zonal_statistics
+from landloom.regions.zonal import class_areas, zonal_statistics
 from landloom.sources.context.options import ContextOptions
 
-MOST_CODES = 100  # a raster with more values than this, and no names for them, is a measure
-_PREVIEW_SIDE = 3000
 
+@dataclass(frozen=True)
+class RasterLayer:
+    """A raster, the `names` of its codes, and whether its values count as codes, measures or both."""
 
-def open_layer(options: ContextOptions, regions: Any) -> Raster:
-    """Open the raster, and stop if it misses the regions."""
-    raster = open_raster(options.path, options.crs)
-    require_overlap(raster.grid, regions, raster.name)
-    return raster
+    raster: Raster
+    names: dict[int, str]
+    has_codes: bool
+    has_measures: bool
 
+    @classmethod
+    def open(cls, options: ContextOptions, regions: Any) -> "RasterLayer":
+        """Open the raster, and stop if it misses the regions."""
+        raster = open_raster(options.path, options.crs)
+        require_overlap(raster.grid, regions, raster.name)
+        if options.kind == "measure":
+            if options.means:
+                raise InputError(f"{raster.name} is said to be a measure, so it cannot have `means`.")
+            return cls(raster, {}, False, True)
+        names = {code: entry.name for code, entry in read_classes(raster).items()}
+        if names or options.means or options.kind:
+            return cls(raster, names, True, False)
+        # Where nothing says which it is, whole numbers are offered to the learners both ways.
+        whole = raster.count == 1 and not np.nansum(raster.sample(0) % 1)
+        return cls(raster, {}, whole, True)
 
-def overlay_raster(raster: Raster, regions: Any, run: Run) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The `region`, `value` and `share` of each class found, and measures that are NaN off the raster."""
-    names = {code: entry.name for code, entry in read_classes(raster).items()} or _codes(raster, regions)
-    if not names:
-        zonal = zonal_statistics(regions, raster.grid, raster.read, raster.count, run)
-        columns = [f"{measure}_{band + 1}" for measure in ("mean", "std") for band in range(raster.count)]
-        nothing = pd.DataFrame({"region": np.empty(0, np.intp), "value": [], "share": []})
-        return nothing, pd.DataFrame(np.hstack([zonal.mean, zonal.std]), columns=columns)
-    zonal = class_shares(regions, raster, list(names), run)
-    shares = np.nan_to_num(zonal.mean) * zonal.covered
-    region, code = np.nonzero(shares > 1e-4)
-    values = np.array(list(names.values()), dtype=object)[code]
-    covered = np.where(zonal.covered[:, 0] > 0, zonal.covered[:, 0], np.nan)
-    pairs = pd.DataFrame({"region": region, "value": values, "share": shares[region, code]})
-    return pairs, pd.DataFrame({"covered": covered})
-
-
-def _codes(raster: Raster, regions: Any) -> dict[int, str]:
-    """The values under the regions, as their own names; nothing if they do not look like classes."""
-    west, south, east, north = regions.to_crs(raster.grid.crs.to_wkt()).total_bounds
-    columns, rows = raster.grid.to_pixels(np.array([west, west, east, east]), np.array([south, north] * 2))
-    spans = [
-        (int(np.clip(np.floor(along.min()), 0, size - 1)), int(np.clip(np.ceil(along.max()), 1, size)))
-        for along, size in zip((rows, columns), raster.grid.shape, strict=True)
-    ]
-    window = Window.from_slices(*spans)
-    values = np.unique(
-        raster.read(window, [0], step=int(max(window.width, window.height)) // _PREVIEW_SIDE + 1)
-    )
-    values = values[np.isfinite(values)]
-    if raster.count > 1 or len(values) > MOST_CODES or (values % 1).any():
-        return {}
-    return {int(value): str(int(value)) for value in values}
+    def overlay(self, regions: Any, run: Run) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The `region`, `code`, `value` and `share` of each class found, and measures, NaN off the raster."""
+        pairs = pd.DataFrame({"region": np.empty(0, np.intp), "code": [], "share": []})
+        measures = pd.DataFrame(index=range(len(regions)))
+        if self.has_codes:
+            pairs = class_areas(regions, self.raster, run).drop(columns="pixels")
+            measures["covered"] = pairs.groupby("region")["share"].sum().clip(upper=1)
+        if self.has_measures:
+            bands = range(self.raster.count)
+            zonal = zonal_statistics(regions, self.raster.grid, self.raster.read, len(bands), run)
+            measures[[f"mean_{band + 1}" for band in bands]] = zonal.mean
+            measures[[f"std_{band + 1}" for band in bands]] = zonal.std
+        pairs = pairs[pairs["share"] > 1e-4]
+        texts = {code: f"{code:.17g}" for code in pairs["code"].unique()}
+        values = {code: self.names.get(code, text) for code, text in texts.items()}
+        return pairs.assign(code=pairs["code"].map(texts), value=pairs["code"].map(values)), measures

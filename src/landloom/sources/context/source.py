@@ -1,28 +1,33 @@
 """Any other layer as evidence: zoning, points of interest, OpenStreetMap's tags, a class raster."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-import shapely
 
+from landloom.core.arrays import Floats, Mask
 from landloom.core.errors import listed
 from landloom.core.evidence import Evidence, Study
+from landloom.core.options import name_of
 from landloom.core.summary import Summary
 from landloom.io.kinds import is_raster
+from landloom.sources.context.columns import is_named_as_classes
+from landloom.sources.context.features import commonest_first, layer_measures, value_shares
 from landloom.sources.context.layers import Layer, read_layer
-from landloom.sources.context.matching import match_values
+from landloom.sources.context.matching import Patterns, match_values
 from landloom.sources.context.options import ContextOptions
 from landloom.sources.context.overlay import by_region, overlay_areas, overlay_spots, topmost
 
-MOST_VALUES = 64  # the commonest values get a feature each
-MOST_FAMILIES = 12
+if TYPE_CHECKING:
+    from landloom.sources.context.rasters import RasterLayer
+
 DOMINANT = 0.6  # the share of a region that one class must cover to be its label
-SHARPNESS = 3  # a use with four fifths of a region is almost surely its main one
-REACH_M = 200.0  # how far beyond its outermost shapes a layer is taken to have looked
+SHARE_EXPONENT = 3  # a use with four fifths of a region is almost surely its main one
 TRUST = 0.95  # a layer states what the other sources infer
+MOST_LISTED = 200  # values in the summary, for each class
 
 
 class ContextSource:
@@ -32,161 +37,164 @@ class ContextSource:
         self.options, self.study, self.name = options, study, name
         self.summary = Summary()
         self.shapes = study.regions.to_numpy()
-        self.layer: Layer | None = None
-        if is_raster(options.path):
-            from landloom.sources.context.rasters import open_layer
+        self.told = Patterns(options.means, study.legend)
+        self.layer: Layer | RasterLayer
+        if is_raster(options.path, options.layer):
+            from landloom.sources.context import rasters
 
-            self.raster = open_layer(options, study.regions)
+            self.layer = rasters.RasterLayer.open(options, study.regions)
         else:
             self.layer = read_layer(options, study.regions, name, self.summary)
-        self._match([])  # checks `means`
+        self.column = self.layer.column if isinstance(self.layer, Layer) else ""
 
-    def evidence(self) -> Evidence:
+    @property
+    def classes(self) -> list[str]:
+        """The legend's classes that the layer can give."""
+        if isinstance(self.layer, Layer):
+            matched = self._matched
+        else:  # a raster's own codes are not known until it is read, so any that would match are tried
+            classes = self.study.legend.classes
+            words = [
+                *classes,
+                *(word for entry in classes.values() for word in entry.means.get("context", ())),
+            ]
+            codes = filter(str.isdigit, words) if self.layer.has_codes else ()
+            matched = self._match([*self.layer.names.values(), *self.told.classes, *codes])
+        return list(matched.columns[matched.any()])
+
+    def evidence(self, earlier: Sequence[Evidence] = ()) -> Evidence:
         """Each class's share of each region, and the share of each of the commonest values."""
         areas, spots, measures = self._overlay
-        pairs = pd.concat([areas, spots])
-        # By regions reached, not by ground, so that the many small parcels get their features.
-        values = (
-            pairs["share"]
-            .clip(upper=1)
-            .groupby(pairs["value"])
-            .sum()
-            .sort_values(ascending=False, kind="stable")
-            .index
+        pairs, matched, count = pd.concat([areas, spots]), self._matched, len(self.shapes)
+        cover, points = (
+            self._support(self._visible(areas), matched),
+            self._support(self._as_read(spots), matched),
         )
-        matched = self._match(values)
-        cover, cover_seen = self._support(areas if self.layer is None else topmost(areas, matched), matched)
-        points, points_seen = self._support(spots, matched)
-        support = cover + points / np.maximum(points_seen, 1)[:, None]
-        odds = (support + 1e-9) ** SHARPNESS
-        likelihoods = odds / odds.sum(axis=1, keepdims=True)
+        points[:, :-1] /= np.maximum(points[:, -1:], 1)
 
-        claimed = pd.DataFrame(support, columns=matched.columns).loc[:, matched.any().to_numpy()]
-        kinds = _kinds(values)
-        shares = pd.DataFrame(by_region(pairs, kinds, len(self.shapes)), columns=kinds.columns)
-        features = pd.concat([measures, claimed.add_prefix("for:"), shares], axis=1)
+        claimed = pd.DataFrame((cover + points)[:, :-1], columns=matched.columns).loc[:, matched.any()]
+        tables = [measures, claimed.add_prefix("for:"), value_shares(pairs, count)]
+        if "code" in pairs:  # a model may have learned from a raster's codes before their names could be read
+            tables.append(value_shares(pairs.assign(value=pairs["code"]), count))
+        features = pd.concat(tables, axis=1)
+        features = features.loc[:, ~features.columns.duplicated()]
         features[measures.isna().all(axis=1)] = np.nan
 
-        self._describe(values, matched)
-        seen = np.minimum(cover_seen + points_seen, 1)
-        details = pairs.filter(["region", "value", "share", "zone"]).reset_index(drop=True)
+        # The buildings and points that another source has counted only help it to choose among its classes.
+        counted, refinement = self._counted_by(earlier), None
+        if counted.any():
+            refinement = pd.DataFrame(points[:, :-1] * counted, columns=matched.columns)
+            points = self._support(self._as_read(spots), matched * ~counted)
+            points[:, :-1] /= np.maximum(points[:, -1:], 1)
+        support = cover + points
+        odds = (support[:, :-1] + 1e-9) ** SHARE_EXPONENT
+
+        self._describe(commonest_first(self._as_read(pairs)))
+        is_measure = not isinstance(self.layer, Layer) and self.layer.has_measures
+        details = pairs.filter(["region", "value", "share", "zone"]).dropna(subset="value")
         found = Evidence(
             self.name,
-            pd.DataFrame(likelihoods, columns=matched.columns),
-            seen,
+            pd.DataFrame(odds / odds.sum(axis=1, keepdims=True), columns=matched.columns),
+            np.minimum(support[:, -1], 1),
             features,
             self.summary,
-            details,
+            (details[:0] if is_measure and matched.empty else details).reset_index(drop=True),
             trust=TRUST,
+            refinement=refinement,
         )
-        return self._hidden_from_known(found) if self.gave_labels else found
+        return self._hidden_from_known(found) if self.options.hide else found
 
     def dominant_classes(self) -> pd.Series:
         """The class whose polygons cover most of each region, where there is one; else NA."""
-        areas = self._overlay[0]
-        matched = self._match(areas["value"].unique())
-        polygons = topmost(areas, matched)
-        shares = by_region(polygons, matched[matched.sum(axis=1) == 1], len(self.shapes))
-        return pd.Series(matched.columns[shares.argmax(axis=1)], dtype="str").where(
-            shares.max(axis=1) >= DOMINANT
-        )
-
-    @property
-    def gave_labels(self) -> bool:
-        """Whether the user says that the known labels came from this layer."""
-        return bool(self.options.hide and self.study.known.notna().any())
-
-    def _hidden_from_known(self, evidence: Evidence) -> Evidence:
-        known = self.study.known.notna().to_numpy()
-        evidence.features[known] = np.nan
-        self.summary.note(
-            f"The known labels came from {self.name}, so it was hidden from their regions: "
-            "it helps to label the others, and has no part in the accuracy."
-        )
-        return replace(evidence, coverage=np.where(known, 0, evidence.coverage))
+        matched = self._matched
+        sure = matched[matched.sum(axis=1) == 1]
+        shares = by_region(self._visible(self._overlay[0]), sure, len(self.shapes))
+        names = pd.Series(matched.columns[shares.argmax(axis=1)], dtype="str")
+        return names.where(shares.max(axis=1) >= DOMINANT)
 
     @cached_property
     def _overlay(self) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
         """The areas and the spots on each region, and measures that are NaN where the layer did not look."""
-        if self.layer is None:
-            from landloom.sources.context.rasters import overlay_raster
-
-            areas, measures = overlay_raster(self.raster, self.study.regions, self.study.run)
+        if not isinstance(self.layer, Layer):
+            areas, measures = self.layer.overlay(self.study.regions, self.study.run)
             return areas, areas[:0], measures
         areas, spots = overlay_areas(self.shapes, self.layer), overlay_spots(self.shapes, self.layer)
-        return areas, spots, _measures(self.shapes, self.layer, areas, spots)
+        return areas, spots, layer_measures(self.shapes, self.layer, areas, spots)
 
-    def _match(self, values: Any) -> pd.DataFrame:
-        column = "" if self.layer is None else self.layer.column
-        return match_values(values, column, self.study.legend, self.options.means)
-
-    def _support(self, pairs: pd.DataFrame, matched: pd.DataFrame) -> tuple[Any, Any]:
-        """The share of each region that speaks for each class, and for any."""
-        sums = by_region(pairs, pd.concat([matched, matched.max(axis=1)], axis=1), len(self.shapes))
-        return sums[:, :-1], sums[:, -1]
-
-    def _describe(self, values: pd.Index, matched: pd.DataFrame) -> None:
-        column = None if self.layer is None else self.layer.column
-        self.summary.method = "The share of each region under each of the layer's values" + (
-            f" of {column}." if column else "."
+    @cached_property
+    def _matched(self) -> pd.DataFrame:
+        """The classes (columns) of each value (rows) that has any."""
+        tables = [self.layer.areas, self.layer.spots] if isinstance(self.layer, Layer) else self._overlay[:1]
+        return self._match(
+            {value for table in tables for value in self._as_read(table)["value"].dropna().unique()}
         )
+
+    def _match(self, values: Iterable[str]) -> pd.DataFrame:
+        return match_values(sorted(values), self.column, self.study.legend, self.options.means)
+
+    def _as_read(self, pairs: pd.DataFrame) -> pd.DataFrame:
+        """The pairs, with the values whose meaning counts in place of those that name the features."""
+        if "code" in pairs:  # `means` may give a named raster's codes
+            told = [code for code in pairs["code"].unique() if self.told.find(code)]
+            return pairs.assign(value=pairs["value"].mask(pairs["code"].isin(told), pairs["code"]))
+        chosen = self.options.column or self.options.means or is_named_as_classes(self.column)
+        if isinstance(self.layer, Layer) and self.column in self.layer.numbers and not chosen:
+            return pairs.assign(value=self.name)  # parks with only a column of areas are still parks
+        return pairs
+
+    def _visible(self, areas: pd.DataFrame) -> pd.DataFrame:
+        areas = self._as_read(areas)
+        return topmost(areas, self._matched) if isinstance(self.layer, Layer) else areas
+
+    def _support(self, pairs: pd.DataFrame, matched: pd.DataFrame) -> Floats:
+        """The share of each region that means each class and, in the last column, any class."""
+        return by_region(pairs, pd.concat([matched, matched.max(axis=1)], axis=1), len(self.shapes))
+
+    def _counted_by(self, earlier: Sequence[Evidence]) -> Mask:
+        """The classes for which an earlier source has used this extract's buildings and points."""
+        legend = self.study.legend
+        counted = np.zeros(len(legend.names), dtype=bool)
+        for item in earlier:
+            if name_of(self.options.path) in item.includes:
+                classes = [
+                    *item.likelihoods,
+                    *(name for shares in item.subclasses.values() for name in shares),
+                ]
+                counted |= legend.meanings(item.source, classes).any(axis=0)
+        return counted
+
+    def _hidden_from_known(self, evidence: Evidence) -> Evidence:
+        hidden = self.study.representative
+        if not hidden.any():
+            return evidence
+        for table in (evidence.features, evidence.refinement):
+            if table is not None:
+                table[hidden] = np.nan
+        self.summary.note(
+            f"The known labels came from {self.name}, so it was hidden from their regions: "
+            "it helps to label the others, and has no part in the accuracy."
+        )
+        return replace(evidence, coverage=np.where(hidden, 0, evidence.coverage))
+
+    def _describe(self, amounts: pd.Series) -> None:
+        """Record what each value matched. `amounts` is the number of regions that each covers."""
+        matched = self._matched.reindex(amounts.index).dropna()
+        unread = amounts.drop(matched.index)
+        unused = unread.sum() / amounts.sum() if len(amounts) else 0.0
+        of_column = f" of {self.column}" if self.column else ""
+        self.summary.method = f"The share of each region under each of the layer's values{of_column}."
         self.summary.figures |= {
-            "values": len(values),
+            "values": len(amounts),
             "means": {
-                name: list(matched.index[said > 0][:20]) for name, said in matched.items() if said.any()
+                name: list(matched.index[own > 0][:MOST_LISTED]) for name, own in matched.items() if own.any()
             },
+            "unmatched": list(unread.index[:MOST_LISTED]),
+            "unused": 0.0 if self.study.representative.any() else unused,
         }
-        if len(values) and matched.empty and self.study.known.isna().all():
+        # Known labels teach what the values mean, and most of an extract's unread tags are street furniture.
+        if len(unread) and self.column is not None and not self.study.representative.any():
+            example = f"context.{self.name}.means.{matched.columns[0]}={unread.index[0]}"
             self.summary.note(
-                f"No value of {self.name} ({listed(values, 5)}) names a class, so without known "
-                "labels it says nothing. Say what they mean, as in "
-                f'--set "context.{self.name}.means.{matched.columns[0]}={values[0]}".'
+                f"{unused:.0%} of {self.name} went unused, because these values{of_column} name no class of "
+                f'the legend: {listed(unread.index, 5)}. Say what they mean, as in --set "{example}".'
             )
-
-
-def _kinds(values: pd.Index) -> pd.DataFrame:
-    """Which values (rows, commonest first) count towards each feature: their families', then their own.
-
-    Codes nest, as BA-1 does in BA and B, or `shop=bakery` in `shop`, so a rare one can borrow from its kin.
-    """
-    own = pd.Series(values, index=values, dtype="str")
-    stems = own.str.extract(r"^([^\W\d_]+|\d)", expand=False)
-    tables = []
-    for level, names in {
-        "group": stems.str[0].where(stems.str.len() < 4),
-        "family": stems,
-        "is": own,
-    }.items():
-        kept = names if level == "is" else names[names.duplicated(keep=False)]
-        common = kept.dropna().unique()[: MOST_VALUES if level == "is" else MOST_FAMILIES]
-        tables += [(names == name).rename(f"{level}:{name}") for name in common]
-    return pd.concat([pd.DataFrame(index=values), *tables], axis=1).astype(float)
-
-
-def _measures(shapes: Any, layer: Layer, areas: pd.DataFrame, spots: pd.DataFrame) -> pd.DataFrame:
-    """How much of the layer lies on each region, and where in its main polygon the region lies."""
-    measures = pd.DataFrame(index=range(len(shapes)))
-    polygons, points = layer.areas.geometry.to_numpy(), layer.spots.geometry.to_numpy()
-    middles = shapely.centroid(shapes)
-    if len(polygons):
-        main = areas.sort_values("share", kind="stable").groupby("region").last()
-        measures["covered"] = np.bincount(areas["region"], areas["share"], len(shapes)).clip(max=1)
-        measures["log_zone_m2"] = np.log(main["size"])
-        edges = shapely.boundary(polygons)
-        shapely.prepare(edges)
-        # Unlike `distance`, this uses the prepared index.
-        ways_out = shapely.shortest_line(edges[main["zone"]], middles[main.index])
-        measures["zone_edge_m"] = pd.Series(shapely.length(ways_out), index=main.index)
-    if len(points):
-        counts = np.bincount(spots["region"], minlength=len(shapes))
-        measures["log_points"] = np.log1p(counts)
-        measures["log_points_per_ha"] = np.log1p(counts * 1e4 / shapely.area(shapes))
-    corners = shapely.get_coordinates(np.append(polygons, points))
-    extent = (
-        shapely.convex_hull(shapely.linestrings(np.tile(corners, (2, 1)))).buffer(REACH_M)
-        if len(corners)
-        else None
-    )
-    shapely.prepare(extent)
-    measures[~shapely.intersects(extent, shapes)] = np.nan
-    return measures
