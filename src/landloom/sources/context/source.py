@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 DOMINANT = 0.6  # the share of a region that one class must cover to be its label
 SHARE_EXPONENT = 3  # a use with four fifths of a region is almost surely its main one
 TRUST = 0.95  # a layer states what the other sources infer
-MOST_LISTED = 200  # values in the summary, for each class
+MOST_LISTED = 200  # unmatched values in the summary
 
 
 class ContextSource:
@@ -185,9 +185,7 @@ class ContextSource:
         self.summary.method = f"The share of each region under each of the layer's values{of_column}."
         self.summary.figures |= {
             "values": len(amounts),
-            "means": {
-                name: list(matched.index[own > 0][:MOST_LISTED]) for name, own in matched.items() if own.any()
-            },
+            "means": {name: list(matched.index[own > 0]) for name, own in matched.items() if own.any()},
             "unmatched": list(unread.index[:MOST_LISTED]),
             "unused": 0.0 if self.study.representative.any() else unused,
         }
