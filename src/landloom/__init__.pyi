@@ -16,6 +16,7 @@ from .api.photos import label_photos as label_photos
 from .api.results import ClassRaster as ClassRaster
 from .api.results import LabelledRows as LabelledRows
 from .api.results import MappedRegions as MappedRegions
+from .api.review import review_map as review_map
 from .api.suggest import suggest as suggest
 from .core.errors import InputError as InputError
 from .core.errors import LandloomError as LandloomError

@@ -24,6 +24,7 @@ COMMANDS = {
     "image": ("app", "Classify, register and measure satellite images."),
     "builtup": ("app", "Find built-up area in aerial images."),
     "suggest": ("command", "Choose the regions whose labels would improve a map most."),
+    "review": ("command", "Label regions in the browser while the map learns."),
     "sample": ("command", "Draw a sample from which to measure a map's accuracy."),
     "assess": ("command", "Score a map against reference labels."),
     "draw": ("command", "Draw a result as a sheet or a page."),

@@ -22,7 +22,7 @@ class Photos {
     const name = blind ? "Photo" : all.name[photo];
     const title = data.classes.find((entry) => entry.name === all.label[photo])?.title ?? capital(all.label[photo]);
     const lines = [
-      !blind && title && `${all.x ? `${number}. ` : ""}${title}, ${all.confidence[photo]}%`,
+      !blind && title && `${data.cameras ? `${number}. ` : ""}${title}, ${all.confidence[photo]}%`,
       all.link[photo] ? outsideLink(all.link[photo], name) : !blind && name,
       [all.owner[photo], all.licence[photo]].filter(Boolean).join(", "),
     ];
@@ -45,7 +45,7 @@ class Photos {
     const remarks = [
       withheld && `Left out as private (indoors, with no licence): ${counted(withheld)}.`,
       missing > 0 && `Not pictured here: ${counted(missing)}.`,
-      (withheld || missing > 0) && !this.all.x && "landloom review shows them.",
+      (withheld || missing > 0) && !this.data.cameras && "landloom review shows them.",
     ];
     const remark = element("p", { className: "quiet small" }, remarks.filter(Boolean).join(" "));
     return [element("h3", {}, plural(total, "photo")), element("div", { className: "photos" }, figures), remark];
