@@ -32,6 +32,7 @@ def report(summary: Summary, outputs: Iterable[Path] = (), *, as_json: bool = Fa
     for name, words in worded_figures(summary.figures):
         print(f"{name}: {words}")
     for remark in summary.remarks():
-        print(remark, file=sys.stderr)
+        if remark not in summary.shown:
+            print(remark, file=sys.stderr)
     for path in written:
         print(f"Wrote {path}")

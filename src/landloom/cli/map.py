@@ -62,7 +62,7 @@ def command(
     ignore_tags
         Do not use an OpenStreetMap extract's tags.
     legend
-        `urban`, `campus` or a TOML file. Else the classes of the known labels or examples, else `urban`.
+        `urban`, `planning`, `campus` or a TOML file. Else the known labels' or examples' classes, or `urban`.
     known
         Labels that some regions have: a column, a table that --id joins to them, or `tags` for an extract's.
     id

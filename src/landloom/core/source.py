@@ -14,6 +14,7 @@ class SourceSpec:
     The class that `implementation` names is made from `(options, study)`, and checks its input quickly. Its
     `evidence()` does the long work, and returns an `Evidence`, which holds the source's classes, coverage
     and trust. If examples or a saved model bring classes, a static `example_labels(options)` lists them.
+    An attribute `classes` names its own classes early, so that a run can say which of the legend's it lacks.
 
     Attributes
     ----------

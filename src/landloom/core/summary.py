@@ -7,6 +7,7 @@ from typing import Any
 
 from landloom.core.errors import listed
 from landloom.core.secrets import without_passwords, without_secrets
+from landloom.core.wording import show_now
 
 
 @dataclass(repr=False)
@@ -14,7 +15,8 @@ class Summary:
     """A record that readers and methods add to as they go.
 
     `figures` holds whatever was counted or measured; `skipped` lists records by the reason for which
-    they were left out; `credits` are the lines that the data's licences require.
+    they were left out; `credits` are the lines that the data's licences require. `shown` are the
+    notes that have been printed already.
     """
 
     method: str = ""
@@ -22,6 +24,7 @@ class Summary:
     skipped: dict[str, list[str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     credits: list[str] = field(default_factory=list)
+    shown: set[str] = field(default_factory=set)
 
     def skip(self, reason: str, items: Iterable[object]) -> None:
         """List the files or rows that were left out for one reason, if there are any."""
@@ -37,6 +40,12 @@ class Summary:
         """Tell the user something, once."""
         if (text := without_secrets(text)) not in self.notes:
             self.notes.append(text)
+
+    def warn(self, text: str) -> None:
+        """Add a note, and show it at once, while the user can still stop the run."""
+        self.note(text)
+        self.shown.add(without_secrets(text))
+        show_now(text)
 
     def credit(self, text: str) -> None:
         """Add a credit line, once."""

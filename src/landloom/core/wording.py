@@ -1,6 +1,8 @@
 """Messages are written with the command's flags. A caller from Python reads keywords in their place."""
 
+import logging
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -30,6 +32,14 @@ def for_caller(message: str) -> str:
     """A message as the caller should see it, with no password."""
     message = without_secrets(message)
     return message if _from_command.get() else in_keywords(message)
+
+
+def show_now(message: str) -> None:
+    """Print a message for the command, and log it as a warning for a caller from Python."""
+    if _from_command.get():
+        print(for_caller(message), file=sys.stderr)
+    else:
+        logging.getLogger("landloom").warning(for_caller(message))
 
 
 def in_keywords(message: str) -> str:

@@ -11,8 +11,8 @@ from typing import Any
 import tomli_w
 
 from landloom.core.errors import InputError
-from landloom.core.legend import read_toml
 from landloom.core.summary import Summary
+from landloom.core.toml import read_toml
 from landloom.io.output import atomic
 from landloom.project.migrations import migrate
 from landloom.project.schema import Tables, parse_table, to_tables

@@ -25,7 +25,9 @@ Tables = dict[str, dict[str, Any]]
 class ProjectOptions(Settings):
     """The keys at the top of a project file."""
 
-    legend: Any = Field(None, description="`urban`, `campus`, a TOML file, or the legend itself as a table.")
+    legend: Any = Field(
+        None, description="`urban`, `planning`, `campus`, a TOML file, or the legend itself as a table."
+    )
     known: Any = Field(
         None, description="A column of the regions, a table that `id` joins to them, or `tags`."
     )
@@ -158,6 +160,8 @@ def parse_table(name: str, values: dict[str, Any], folder: Path | None = None, f
             given = values.get(key)
             if any(isinstance(item, wrong) for item in (given, *(given if isinstance(given, list) else ()))):
                 raise InputError(f"{key} = {values[key]!r}: give one name or file, in quotation marks.")
+        if isinstance(legend := values.get("legend"), dict) and "extends" in legend:
+            values = values | {"legend": legend | {"extends": _name_or_path(legend["extends"], folder)}}
         values = values | {key: _name_or_path(values[key], folder) for key in {"legend", "known"} & {*values}}
     return kind.parse(values, where=" ".join(filter(None, [file, name and f"[{name}]"])), folder=folder)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from landloom.core.errors import InputError, listed
 from landloom.core.evidence import Evidence, Study
+from landloom.core.matches import describe_matches, missing_classes
 from landloom.core.options import Run
 from landloom.core.source import SourceSpec
 from landloom.core.summary import Summary
@@ -33,12 +34,18 @@ def gather_evidence(project: Project, run: Run, summary: Summary) -> Findings:
     # Every source is opened first, so that a faulty one stops the run before the long work.
     sources = _open_sources(with_tags_hidden(project, rows), study)
     check_fusion(study, sources, project.fusion, paper=project.follows_papers)
+    offered = {name: getattr(source, "classes", study.legend.names) for name, (_, source) in sources.items()}
+    taught = study.legend.names if project.fusion.model else study.known.dropna().unique()
+    if warning := missing_classes(study.legend, offered, taught):
+        summary.warn(warning)
 
     found = {name: source.evidence() for name, (spec, source) in sources.items() if not spec.uses_evidence}
     for name, (spec, source) in sources.items():
         if spec.uses_evidence:
             found[name] = source.evidence(list(found.values()))
-    return Findings(rows, study, [found[name] for name in sources])
+    evidence = [found[name] for name in sources]
+    describe_matches(study.legend, evidence, summary)
+    return Findings(rows, study, evidence)
 
 
 def _open_sources(project: Project, study: Study) -> dict[str, tuple[SourceSpec, Any]]:
