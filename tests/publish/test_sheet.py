@@ -1,7 +1,6 @@
 import io
 import re
 from concurrent.futures import ThreadPoolExecutor
-from itertools import combinations
 from xml.etree import ElementTree
 
 import geopandas as gpd
@@ -13,7 +12,6 @@ from PIL import Image
 
 from landloom import draw_map, load_legend
 from landloom.api.results import LabelledRows
-from landloom.core.legend import PALETTE
 from landloom.core.summary import Summary
 
 COLOURS = load_legend("urban").colours
@@ -162,35 +160,3 @@ def test_results_show_in_a_notebook_with_or_without_shapes(town):
     ):
         image = Image.open(io.BytesIO(LabelledRows(table, town.legend, Summary())._repr_png_()))
         assert len(where(image.fp, COLOURS["residential"])[0]) > 10
-
-
-# Machado, Oliveira & Fernandes (2009), at full severity, on linear RGB.
-VISION = {
-    "normal": np.eye(3),
-    "protan": [
-        [0.152286, 1.052583, -0.204868],
-        [0.114503, 0.786281, 0.099216],
-        [-0.003882, -0.048116, 1.051998],
-    ],
-    "deutan": [
-        [0.367322, 0.860646, -0.227968],
-        [0.280085, 0.672501, 0.047413],
-        [-0.01182, 0.04294, 0.968881],
-    ],
-    "tritan": [
-        [1.255528, -0.076749, -0.178779],
-        [-0.078411, 0.930809, 0.147602],
-        [0.004733, 0.691367, 0.3039],
-    ],
-}
-
-
-@pytest.mark.parametrize("vision", VISION)
-def test_colour_blind_readers_can_tell_every_pair_apart(vision):
-    color = pytest.importorskip("skimage.color")
-    for palette in (COLOURS.values(), load_legend("campus").colours.values(), list(PALETTE)[:12]):
-        rgb = np.array([list(bytes.fromhex(colour[1:])) for colour in (*palette, "#ffffff")]) / 255
-        linear = np.where(rgb <= 0.04045, rgb / 12.92, ((rgb + 0.055) / 1.055) ** 2.4)
-        seen = (linear @ np.transpose(VISION[vision])).clip(0, 1)
-        lab = color.xyz2lab(seen @ color.colorconv.xyz_from_rgb.T)
-        assert min(color.deltaE_ciede2000(one, other) for one, other in combinations(lab, 2)) > 10

@@ -138,4 +138,4 @@ def test_photos_and_the_image_come_at_full_size(project, tmp_path, monkeypatch):
     assert Image.open(io.BytesIO(page.photo(0, large=True))).size == (1500, 1000)
     west, south = 10 * np.add(content.bounds[:2], 100)
     view = np.asarray(Image.open(io.BytesIO(page.ground([west, south, west + 200, south + 200], 1000))))
-    assert view.std() > 30  # the half-metre squares have not blurred into grey
+    assert view.std() > 20  # interpolated, the half-metre squares give about 33; at half the detail, 0

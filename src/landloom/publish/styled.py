@@ -85,7 +85,11 @@ def write_geopackage(
 
     The styles come last: `io.geopackage` takes any table made after them for the user's own.
     """
-    drawn = {"format": True, "title": True, "classes": {"__all__": {"title", "colour", "hilucs", "lbcs"}}}
+    drawn = {
+        "format": True,
+        "title": True,
+        "classes": {"__all__": {"title", "colour", "hilucs", "lbcs", "uses"}},
+    }
     stored = caption.model_dump() | {"legend": caption.legend.model_dump(include=drawn)}  # type: ignore[arg-type]
     write_layer(with_codes(table, caption), path, layer, {METADATA_KEY: json.dumps(stored)})
     classes = map_classes(caption.legend, caption.scheme)
