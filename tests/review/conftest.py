@@ -23,7 +23,9 @@ def project(tmp_path, cache):
     cells = np.arange(100)
     x, y = 500_000 + 30 * (cells % 10), 5_000_000 + 30 * (cells // 10)
     lots = gpd.GeoDataFrame({"lot": [f"{n:03}" for n in cells]}, geometry=shapely.box(x, y, x + 30, y + 30))
-    lots.set_crs(32633).to_file(tmp_path / "lots.gpkg")
+    lots.assign(address=[f"{n} Elm Street" for n in cells + 200]).set_crs(32633).to_file(
+        tmp_path / "lots.gpkg"
+    )
     halves = shapely.box([500_000, 500_150], 5_000_000, [500_150, 500_300], 5_000_300)
     gpd.GeoDataFrame({"zone": ["Q1", "Z9"]}, geometry=halves, crs=32633).to_file(tmp_path / "zones.gpkg")
     (tmp_path / "town.toml").write_text(PROJECT)

@@ -31,7 +31,7 @@ def test_labelling_by_key_in_two_tabs_until_the_server_stops(review, browser):
 
     second.bring_to_front()
     picked = next(lot for lot in ("011", "012", "013", "014") if lot not in offered)
-    second.fill("#query", picked)
+    second.fill("#query", f"{200 + int(picked)} elm")
     second.keyboard.press("Enter")
     second.get_by_role("button", name="=works").click()
     expect(first.locator("#correction-count")).to_have_text("3 made", timeout=60_000)

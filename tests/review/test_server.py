@@ -133,7 +133,7 @@ def test_photos_and_the_image_come_at_full_size(project, tmp_path, monkeypatch):
     even = pd.DataFrame({"public": np.ones(100)})
     source = Evidence("photos", even, np.ones(100), even, details=details, trust=1, backdrop=image)
     content = rows_content(lots, Caption(legend=load_legend("urban")))
-    page = ReviewPage(content, lots, [source])
+    page = ReviewPage(content, lots, lots, [source])
 
     assert Image.open(io.BytesIO(page.photo(0, large=True))).size == (1500, 1000)
     west, south = 10 * np.add(content.bounds[:2], 100)

@@ -143,7 +143,9 @@ def _open(file: Path, folder: Path, run: Run, summary: Summary) -> tuple[ReviewP
     content = content.with_footprints(
         next((e.footprints for e in found.evidence if e.footprints is not None), None)
     )
-    page = ReviewPage(content, table, found.evidence, label_file=labels.name, folder=folder.resolve().name)
+    page = ReviewPage(
+        content, table, found.rows, found.evidence, label_file=labels.name, folder=folder.resolve().name
+    )
     saved = LabelFile(labels.absolute(), found.rows, page.keys, project.general.id, legend.names)
     if saved.unused:
         summary.note(

@@ -17,6 +17,7 @@ from landloom.publish.page.build import METRES_PER_UNIT, Page, in_units, positio
 from landloom.publish.page.photos import PagePhotos, as_jpeg
 
 SMALL_SIDE = 640
+MAX_SEARCHED = 200_000  # rows whose text, such as an address, the page holds for its search
 FULL_SIDE = 16_384  # no browser shows more
 
 
@@ -29,8 +30,10 @@ class ReviewPage:
         For each row, the columns by which a table of labels finds it again.
     """
 
-    def __init__(self, content: Content, table: Any, evidence: Sequence[Evidence], **words: Any) -> None:
-        """`words` go to the template."""
+    def __init__(
+        self, content: Content, table: Any, inputs: Any, evidence: Sequence[Evidence], **words: Any
+    ) -> None:
+        """`table` is the map, and `inputs` its rows as they came. `words` go to the template."""
         self._photos, self._backdrop = PagePhotos(evidence, private=True), backdrop_of(evidence, content)
         self.names = content.caption.legend.names
         self.keys = _keys(content, table)
@@ -38,6 +41,10 @@ class ReviewPage:
         page.add_labels(table)
         page.add_evidence(evidence, self._photos)
         page.facts["cameras"] = _cameras(self._photos.table, content.crs)
+        if len(inputs) <= MAX_SEARCHED and len((texts := inputs.select_dtypes("str")).columns):
+            page.pack.add_json(
+                "texts", [", ".join(filter(None, line)) for line in texts.fillna("").to_numpy()]
+            )
         if self._backdrop:
             page.add_backdrop(self._backdrop)
             page.facts["backdrop"]["isWhole"] = self._backdrop.side_for(self._backdrop.bounds) <= MAX_SIDE

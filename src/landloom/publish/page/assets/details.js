@@ -1,6 +1,5 @@
 // What the side panel says of one row: where it is, its probabilities, and the reasons for its label.
 
-const MIN_ALIKE = 3; // fewer labelled regions with the same finding say too little
 const DECIDERS = { shape: "its shape and size", neighbours: "its neighbours" };
 
 function rowName(data, row) {
@@ -66,11 +65,11 @@ function labelledAlike(data, number, row, given) {
     if (counts[place]) counts[place].count++;
   }
   const total = counts.reduce((sum, { count }) => sum + count, 0);
-  if (codes[row] < 0 || total < MIN_ALIKE) return "";
+  if (codes[row] < 0 || !total) return "";
   const own = counts[data.label[row]];
   const shown = counts.sort((a, b) => b.count - a.count).filter((item, rank) => item.count && (rank < 2 || item === own));
-  const shares = shown.map(({ entry, count }) => `${entry.title} ${percent(count / total)}`).join(", ");
-  return `The ${counted(total)} labelled ${data.noun}s with “${data[`words.${number}`][codes[row]]}” are: ${shares}.`;
+  const shares = shown.map(({ entry, count }) => `${counted(count)} ${entry.title}`).join(", ");
+  return `Of ${plural(total, `labelled ${data.noun}`)} with “${data[`words.${number}`][codes[row]]}”: ${shares}.`;
 }
 
 function sourceReason(data, source, number, row, given) {
@@ -92,7 +91,8 @@ function sourceReason(data, source, number, row, given) {
   const decided = wordOf(data, "decidedBy", row) === source.name;
   let remark = "";
   if (!bars.length && !alike) {
-    if (decided) remark = `The map learned from the labelled ${data.noun}s what to make of ${found.length ? "this" : "finding nothing here"}.`;
+    const likeness = `the map went by the labelled ${data.noun}s that this source finds most alike, and favoured ${classTitle(data.classes[data.label[row]])}.`;
+    if (decided) remark = `${found.length ? `No labelled ${data.noun} has this value` : "It found nothing here"}, so ${likeness}`;
     else remark = found.length ? "This does not point to any of the map's classes." : "Nothing here.";
   }
   const amount = coverage > 0 && element("span", { className: "figure small" }, `${coverage}% coverage`);

@@ -100,21 +100,23 @@ class RowMode {
   // Bring everything up to date with the labels and the filter.
   refresh() {
     const { data, key, page } = this;
-    const all = page.layer.order;
     const amounts = new Array(data.classes.length + 1).fill(0);
     this.shown = new Uint8Array(data.label.length);
-    let [count, doubtful] = [0, 0];
-    for (const row of all) {
-      const amount = data.network[row] ? 0 : data.points ? 1 : data.area[row] + 1e-6;
+    let [count, total, doubtful] = [0, 0, 0];
+    for (const row of data.label.keys()) {
+      this.shown[row] = key.passes(this.label(row), this.confidence(row));
+      if (data.network[row]) continue;
+      const amount = data.points ? 1 : data.area[row];
       amounts[Math.min(this.label(row), data.classes.length)] += amount;
       if (this.isDoubtful(row)) doubtful += amount;
-      count += this.shown[row] = key.passes(this.label(row), this.confidence(row));
+      count += this.shown[row];
+      total++;
     }
     this.bold = key.isFiltering && count <= MAX_BOLD;
     key.showShares(amounts);
     byId("doubtful").hidden = !doubtful;
     byId("doubtful-share").textContent = `(${percent(doubtful / amounts.reduce((a, b) => a + b))})`;
-    byId("showing").textContent = `Showing ${counted(count)} of ${plural(all.length, data.noun)}.`;
+    byId("showing").textContent = `Showing ${counted(count)} of ${plural(total, data.noun)}.`;
     this.listCorrections();
     this.describe();
     page.view.follow();

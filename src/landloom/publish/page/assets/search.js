@@ -31,7 +31,11 @@ class Search {
     const found = (row, exact) => ({ text: rowName(data, row), exact, go: () => this.select(row, true) });
     this.ids ??= (data.ids ?? []).map(folded);
     const id = data.ids && query.startsWith(`${folded(data.idColumn)} `) ? query.slice(data.idColumn.length).trim() : query;
-    const results = [...this.ids.keys()].filter((row) => this.ids[row].includes(id)).map((row) => found(row, this.ids[row] === id));
+    const byName = [...this.ids.keys()].filter((row) => this.ids[row].includes(id)).map((row) => found(row, this.ids[row] === id));
+    // Only `landloom review` has the input's other text, such as addresses.
+    this.texts ??= (data.texts ?? []).map(folded);
+    const others = [...this.texts.keys()].filter((row) => this.texts[row].includes(query) && !this.ids[row]?.includes(id));
+    const results = [...byName, ...others.map((row) => ({ ...found(row, false), text: `${rowName(data, row)}: ${data.texts[row].slice(0, 80)}` }))];
     const [, word, number] = query.match(/^(row|region|building|photo|point)?\s*(\d+)$/) ?? [];
     const numbered = this.page.layer.shapes.has(number - 1) && !results.some(({ exact }) => exact);
     return numbered ? [found(number - 1, Boolean(word)), ...results] : results;

@@ -4,6 +4,7 @@ const CLICK_SLOP = 5; // pixels that a pointer may move and still click
 const SETTLE_MS = 120;
 const QUICK_PAINT_MS = 25;
 const LEAST_VIEW_M = 200;
+const PAPER = [1080, 720];
 
 class MapView {
   // `paint` draws the map and `mark` what lies over it; both take a context and a camera.
@@ -12,7 +13,10 @@ class MapView {
     this.picture = document.createElement("canvas");
     this.pointers = new Map();
     this.resize();
-    new ResizeObserver(() => this.resize()).observe(canvas);
+    new ResizeObserver(() => this.printing || this.resize()).observe(canvas);
+    // Nothing is painted while a browser lays out its pages, so the map takes the paper's shape beforehand.
+    window.addEventListener("beforeprint", () => this.resize((this.printing = PAPER)));
+    window.addEventListener("afterprint", () => this.resize((this.printing = undefined)));
     canvas.addEventListener("pointerdown", (event) => this.press(event));
     canvas.addEventListener("pointermove", (event) => this.drag(event));
     canvas.addEventListener("pointerup", (event) => this.release(event));
@@ -28,10 +32,9 @@ class MapView {
     return { left, top, scale, width, height, box: [left, top - height / scale, left + width / scale, top] };
   }
 
-  resize() {
-    const { clientWidth: width, clientHeight: height } = this.canvas;
+  resize([width, height] = [this.canvas.clientWidth, this.canvas.clientHeight]) {
     if (!width || !height || (width === this.width && height === this.height)) return;
-    Object.assign(this, { width, height, ratio: Math.min(window.devicePixelRatio || 1, 2) });
+    Object.assign(this, { width, height, ratio: this.printing ? 2 : Math.min(window.devicePixelRatio || 1, 2) });
     for (const canvas of [this.canvas, this.picture]) {
       canvas.width = Math.round(width * this.ratio);
       canvas.height = Math.round(height * this.ratio);
