@@ -6,9 +6,12 @@ from landloom.core.options import Run
 from landloom.encoders.checkpoints import DEFAULT
 from landloom.encoders.encoder import Siglip
 from landloom.learning.saving import save_model
-from landloom.sources.photos.scenes import SHIPPED_VECTORS, caption, listing
+from landloom.sources.photos.vocabulary import SHIPPED_VECTORS, captions
 
-words = [words for _, _, words in listing()]
-vectors = Siglip().describe([caption(text) for text in words], Run()).astype(np.float16)
-meta = {"words": words, "encoder": f"{DEFAULT.name}@{DEFAULT.revision}", "licence": "Apache-2.0 (Google)"}
+vectors = Siglip().describe(captions(), Run()).astype(np.float16)
+meta = {
+    "captions": captions(),
+    "encoder": f"{DEFAULT.name}@{DEFAULT.revision}",
+    "licence": "Apache-2.0 (Google)",
+}
 save_model(SHIPPED_VECTORS, "scenes", meta, {"vectors": vectors})

@@ -69,14 +69,16 @@ class Siglip:
         """Download the weights and build the image graph, unless that has been done."""
         return self._built(f"{self.precision}.onnx", self._build_images)
 
-    def encode(self, pixels: Bytes) -> Singles:
-        """Embed square pictures, given as (picture, row, column, colour)."""
-        network, grid = session(self.prepare(), self.device), pixels.shape[1] // self.patch
+    def inputs(self, pixels: Bytes) -> dict[str, Singles]:
+        """What the image graph takes for square pictures, given as (picture, row, column, colour)."""
+        grid = pixels.shape[1] // self.patch
         patches = pixels.reshape(-1, grid, self.patch, grid, self.patch, 3).transpose(0, 1, 3, 5, 2, 4)
         tokens = patches.reshape(len(pixels), grid * grid, -1).astype(np.float32) / 127.5 - 1
-        return unit(
-            network.run(None, {"tokens": tokens, "positions": position_embeddings(self.checkpoint, grid)})[0]
-        )
+        return {"tokens": tokens, "positions": position_embeddings(self.checkpoint, grid)}
+
+    def encode(self, pixels: Bytes) -> Singles:
+        """Embed square pictures, given as (picture, row, column, colour)."""
+        return unit(session(self.prepare(), self.device).run(None, self.inputs(pixels))[0])
 
     def describe(self, texts: Sequence[str], run: Run) -> Singles:
         """Embed sentences. Only those that are not in the cache need the text tower."""

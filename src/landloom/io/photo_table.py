@@ -16,14 +16,16 @@ import pandas as pd
 
 from landloom.core.crs import require_crs
 from landloom.core.errors import InputError
+from landloom.core.evidence import with_columns
 from landloom.core.options import name_of
 from landloom.core.progress import progress
 from landloom.core.summary import Summary
 from landloom.io.cache import digest
+from landloom.io.coordinates import coordinate_columns, shape_column
 from landloom.io.labels import as_text, clean_labels
 from landloom.io.photo_metadata import PhotoMetadata, declination, is_position, read_metadata
 from landloom.io.photos import UnreadablePhoto, is_photo
-from landloom.io.tables import LATITUDE, LONGITUDE, find_column, require_column, to_numbers
+from landloom.io.tables import find_column, require_column, to_numbers
 from landloom.io.times import parse_times
 from landloom.io.vectors import read_rows, read_vector, table_shapes
 
@@ -175,10 +177,6 @@ def locate(table: PhotoTable, crs: str | None) -> pd.DataFrame:
         corners = read_vector(shapes.mask((shapes.bounds == 0).all(axis=1))).to_crs(4326).bounds.to_numpy()
         lon, lat = corners[:, ::2].mean(axis=1), corners[:, 1::2].mean(axis=1)
         placed = is_position(lon, lat)
-        if not placed.any() and is_position(lat, lon).any():
-            raise InputError(
-                f"{table.name} has latitudes past 90 degrees. Swapping longitude and latitude would mend it."
-            )
         photos = photos.assign(lon=np.where(placed, lon, np.nan), lat=np.where(placed, lat, np.nan))
     return _with_metadata(photos, photos.lon.isna()).assign(opened=photos.lon.isna())
 
@@ -195,8 +193,8 @@ def with_positions(table: PhotoTable, crs: str | None, summary: Summary, *, as_p
         return rows
     if photos.lon.isna().all():
         return rows
-    if find_column(rows, *LONGITUDE, *LATITUDE, "wkt", "geometry") is None:
-        rows = rows.assign(lon=photos.lon, lat=photos.lat)
+    if coordinate_columns(rows) is None and shape_column(rows) is None:
+        rows = with_columns(rows, photos[["lon", "lat"]])
     points = gpd.GeoSeries.from_xy(photos.lon, photos.lat, crs=4326).where(photos.lon.notna().to_numpy())
     return gpd.GeoDataFrame(rows, geometry=points.to_numpy(), crs=4326) if as_points else rows
 

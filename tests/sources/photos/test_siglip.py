@@ -9,7 +9,7 @@ from landloom import label_photos
 from landloom.core.options import Run
 from landloom.encoders.encoder import Siglip, open_encoder, unit
 from landloom.learning.saving import load_model
-from landloom.sources.photos import scenes
+from landloom.sources.photos import vocabulary
 from landloom.sources.photos.views import View, render
 
 
@@ -37,9 +37,9 @@ def test_the_towers_agree_with_transformers(tmp_path, cache, monkeypatch):
 
 
 def test_the_shipped_scenes_are_those_of_the_vocabulary_and_the_text_tower(siglip):
-    meta, arrays = load_model(scenes.SHIPPED_VECTORS, "scenes")
-    assert meta["words"] == [words for _, _, words in scenes.listing()]
-    fresh = Siglip().describe([scenes.caption(meta["words"][7])], Run())
+    meta, arrays = load_model(vocabulary.SHIPPED_VECTORS, "scenes")
+    assert meta["captions"] == vocabulary.captions()
+    fresh = Siglip().describe([meta["captions"][7]], Run())
     assert fresh[0] @ arrays["vectors"][7] > 0.999
 
 

@@ -12,7 +12,7 @@ from landloom.learning.saving import open_model, save_model
 from landloom.learning.softmax import softmax
 from landloom.sources.photos.paper import SvmClassifier
 from landloom.sources.photos.probe import Probe
-from landloom.sources.photos.scenes import Scenes
+from landloom.sources.photos.scenes import PROTOTYPE, Scenes
 
 SURE = 0.75  # a photo that gives no class this much at low resolution is encoded again at full size
 FEW = 20  # examples a class
@@ -20,11 +20,17 @@ TINY = 1e-6
 
 
 class PhotoPrediction(NamedTuple):
-    """By photo: each class's probability if it shows any, the chance that it does, and that it is indoors."""
+    """By photo: each class's probability if it shows any, and the chance that it does.
+
+    Then the chances that it was taken indoors, that it shows a facade or a street, and that it shows a
+    commercial ground floor. Each is NaN where the encoder cannot tell.
+    """
 
     probabilities: Array
     relevance: Array
     indoor: Array
+    facade: Array
+    shop_front: Array
 
 
 @dataclass(frozen=True)
@@ -68,15 +74,17 @@ class PhotoClassifier:
         return np.zeros_like(indoor) if self.flat else np.nan_to_num(indoor)
 
     def by_words(self, photos: Any) -> tuple[Array, Array]:
-        """Each class's chance, then that of no class, by words alone; and the chance of being relevant."""
+        """By words alone: each class's chance, then that of no class; and those of being relevant, of
+        showing a facade and of showing a shop front."""
         count = len(self.legend.classes) + 1
         if self.scenes is None:
-            return np.full((len(photos), count), 1 / count), np.ones(len(photos))
+            return np.full((len(photos), count), 1 / count), np.tile([1, np.nan, np.nan], (len(photos), 1))
         chances, members = self.scenes.chances(photos), self.scenes.members
         # A class that has no words might be any scene that no other class has.
         wordless = np.append(members.sum(axis=0) == 0, True)
-        spare = np.outer(members.sum(axis=1) == 0, wordless / wordless.sum())
-        return chances @ (np.pad(members, ((0, 0), (0, 1))) + spare) + TINY, chances @ self.admitted
+        spare = np.outer((1 - members.sum(axis=1)).clip(0), wordless / wordless.sum())
+        traits = np.column_stack([self.admitted, self.scenes.role == PROTOTYPE, self.scenes.shop_front])
+        return chances @ (np.pad(members, ((0, 0), (0, 1))) + spare) + TINY, chances @ traits
 
     def words(self, chances: Array) -> Array:
         """The log-odds among the taught classes, kept from being so low that no example could lift them."""
@@ -85,8 +93,8 @@ class PhotoClassifier:
 
     def predict(self, photos: Any, resolution: int) -> PhotoPrediction:
         """Classify embeddings. A class that no example taught keeps the share that its words give it."""
-        chances, relevance = self.by_words(photos)
-        indoor = self.indoor(photos)
+        chances, traits = self.by_words(photos)
+        (relevance, facade, shop_front), indoor = traits.T, self.indoor(photos)
         if self.heads:
             learned = softmax(self.heads[resolution].logits(photos, self.branch(indoor), self.words(chances)))
             if self.scenes is None or isinstance(self.heads[resolution], SvmClassifier):
@@ -97,7 +105,9 @@ class PhotoClassifier:
             chances[:, self.taught] = (learned + 1e-12) * share
             relevance = relevance * chances[:, :-1].sum(axis=1) / chances.sum(axis=1)
         shown = chances[:, :-1]
-        return PhotoPrediction(shown / shown.sum(axis=1, keepdims=True), relevance.clip(0, 1), indoor)
+        return PhotoPrediction(
+            shown / shown.sum(axis=1, keepdims=True), relevance.clip(0, 1), indoor, facade, shop_front
+        )
 
     def save(self, path: Any) -> None:
         """Write it to one file."""

@@ -55,7 +55,7 @@ def _label_views(views: pd.Series, classifier: PhotoClassifier, embedder: Embedd
             first[doubtful] = second
         # Likeness should come from what is shown, not from the size at which it was seen.
         vectors[doubtful] = closer - (closer - vectors[doubtful]).mean(axis=0)
-    probabilities, relevance, indoor = prediction
+    probabilities, relevance, indoor = prediction[:3]
     if classifier.relies_on_words:
         probabilities = _with_lookalikes(vectors, probabilities)
     shown = probabilities * np.maximum(relevance, 1e-9)[:, None]

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from landloom.core.arrays import Array, Indices, Mask
-from landloom.sources.photos.aggregation import Posterior, aggregate, largest_step
+from landloom.sources.photos.aggregation import Aggregate, aggregate, largest_step
 from landloom.sources.photos.classifier import PhotoClassifier
 from landloom.sources.photos.embedding import Embedder
 
@@ -21,7 +22,8 @@ class Sampler:
 
     `views` has `view` and `burst`; the first view of each burst stands for it until more are needed.
     `lines` are the bursts' sight lines. By view, `shown` is the chance that it shows each class, and
-    `indoor` that it was taken indoors; both are NaN until it is encoded.
+    `indoor` that it was taken indoors. `street` has the chances of a facade and of a shop front. All are NaN
+    until the view is encoded. `vectors` are embeddings by burst.
     """
 
     def __init__(
@@ -32,7 +34,9 @@ class Sampler:
         self.shown = np.full((len(views), len(classifier.legend.classes)), np.nan)
         self.indoor = np.full(len(views), np.nan)
         self._tried = np.zeros(len(views), bool)
-        self._vectors: dict[int, Array] = {}  # by burst
+        self.street = np.full((len(views), 2), np.nan)
+        self.vectors: dict[int, Array] = {}
+        self._small_vectors: dict[int, Array] = {}
 
     def encode(self, rows: Indices, resolution: int = 0) -> None:
         """Classify some views, at the smaller of the classifier's sizes (0) or the larger (1)."""
@@ -42,46 +46,59 @@ class Sampler:
             if not len(part := part[readable]):
                 continue
             for burst, vector in zip(self.burst[part], vectors.astype(np.float16), strict=True):
-                self._vectors.setdefault(burst, vector)
+                self._small_vectors.setdefault(burst, vector)
             if resolution:
                 vectors = self.embedder.embed_full_size(self.views.view.iloc[part], self.classifier.sizes)
-            chances, relevance, self.indoor[part] = self.classifier.predict(vectors, resolution)
-            self.shown[part] = chances * relevance[:, None]
+            self.vectors |= zip(self.burst[part], vectors.astype(np.float16), strict=True)
+            found = self.classifier.predict(vectors, resolution)
+            self.shown[part], self.indoor[part] = found.probabilities * found.relevance[:, None], found.indoor
+            self.street[part] = np.column_stack([found.facade, found.shop_front])
+
+    @property
+    def encoded(self) -> Indices:
+        """The bursts that have been encoded, in the order of `vectors`."""
+        return np.fromiter(self.vectors, np.intp)
 
     def by_burst(self, values: Array) -> Array:
         """The mean over each burst's encoded views."""
         return np.asarray(pd.DataFrame(values).groupby(self.burst).mean()).reshape(-1, *values.shape[1:])
 
-    def decide(self, exposure: Array, wanted: Mask) -> Posterior:
+    def by_region(self, found: Aggregate, values: Array, regions: Indices) -> Array:
+        """The mean of the `encoded` bursts' values, each weighted by its chance of showing the region."""
+        shape = len(found.bursts), self.burst.max() + 1
+        weights = csr_array((found.after, (self.lines.region, self.lines.camera)), shape)[regions][
+            :, self.encoded
+        ]
+        return np.asarray(weights @ values / weights.sum(axis=1)[:, None])
+
+    def decide(self, exposure: Array, wanted: Mask) -> Aggregate:
         """Encode bursts, likeliest first, until each `wanted` region is decided or has none left."""
         region, burst = self.lines.region.to_numpy(), self.lines.camera.to_numpy()
 
-        def update() -> Posterior:
+        def update() -> Aggregate:
             return aggregate(self.lines, self.by_burst(self.shown), self.by_burst(self.indoor), exposure)
 
         def encoded() -> Mask:
-            return ~np.isnan(self.by_burst(self.shown[:, 0])[burst])
+            return np.isin(burst, self.encoded)
 
         def doubtful() -> Indices:
-            undecided = wanted & (posterior.lead < DECIDED)
-            return self._likeliest(encoded() & undecided[region], posterior.before, AT_FULL_SIZE)
+            undecided = wanted & (found.lead < DECIDED)
+            return self._likeliest(encoded() & undecided[region], found.before, AT_FULL_SIZE)
 
-        posterior = update()
+        found = update()
         for count in ROUNDS:
             waiting = ~encoded() & np.isin(burst, self.burst[~self._tried])
-            left = np.bincount(region[waiting], np.minimum(4 * posterior.before[waiting], 1), len(wanted))
-            undecided = wanted & (
-                posterior.lead < np.minimum(DECIDED, largest_step(self.shown.shape[1]) * left)
-            )
-            if not len(chosen := self._likeliest(waiting & undecided[region], posterior.before, count)):
+            left = np.bincount(region[waiting], np.minimum(4 * found.before[waiting], 1), len(wanted))
+            undecided = wanted & (found.lead < np.minimum(DECIDED, largest_step(self.shown.shape[1]) * left))
+            if not len(chosen := self._likeliest(waiting & undecided[region], found.before, count)):
                 break
             self.encode(self._untried(chosen, 1))
             if self.classifier.scenes is not None:
                 self._silence_copies(encoded() & np.isin(region, region[np.isin(burst, chosen)]))
-            posterior = update()
+            found = update()
         if len(self.classifier.sizes) > 1:
             self.encode(np.flatnonzero(np.isin(self.burst, doubtful()) & self._tried), resolution=1)
-            posterior = update()
+            found = update()
         # A burst that began with a selfie may go on to show the place.
         bursts = doubtful()
         self.encode(self._untried(bursts[self.by_burst(self.shown)[bursts].sum(axis=1) < 0.5], FURTHER_VIEWS))
@@ -93,7 +110,7 @@ class Sampler:
         lines = lines.iloc[np.argsort(-(lines.indoor + lines.outdoor), kind="stable")]
         bursts, copies = lines.camera.to_numpy(), np.zeros(len(lines), bool)
         for rows in lines.groupby("region").indices.values():
-            vectors = np.array([self._vectors[burst] for burst in bursts[rows]], np.float32)
+            vectors = np.array([self._small_vectors[burst] for burst in bursts[rows]], np.float32)
             copies[rows] = np.triu(vectors @ vectors.T > SAME_PICTURE, 1).any(axis=0)
         self.lines.loc[lines.index[copies], ["indoor", "outdoor"]] = 0.0
 

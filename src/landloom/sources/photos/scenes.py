@@ -1,84 +1,46 @@
-"""Labels without examples: compare a photo with concrete scenes that are described in words."""
+"""Labels without examples: compare a photo with concrete scenes that are described in words.
 
-import tomllib
+    p(scene | photo)  ~  exp(LOGIT_SCALE * (cos(photo, scene) - bias)) * prior
+    p(class | photo)  =  sum of p(scene | photo) * members[scene, class]
+
+The bias is GENERALITY times the scene's mean cosine with all scenes. The prior makes a group of a few scenes
+nearly as likely as one of dozens. What falls to outdoor scenes of buildings and streets is then shared out
+again among the kinds of facade in `facades.py`.
+"""
+
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from landloom.core.arrays import Array, Indices, Mask, Singles
-from landloom.core.errors import InputError, listed
-from landloom.core.legend import Legend, label_key
+from landloom.core.arrays import Array, Indices, Singles
+from landloom.core.legend import Legend
 from landloom.core.options import Run
-from landloom.encoders.checkpoints import DEFAULT
-from landloom.encoders.encoder import Siglip, unit
-from landloom.learning.saving import Stored, load_model
+from landloom.encoders.encoder import Siglip
+from landloom.learning.saving import Stored
 from landloom.learning.softmax import softmax
+from landloom.sources.photos import facades
+from landloom.sources.photos.vocabulary import CAPTION, claims, embed_captions, groups, listing
 
-VOCABULARY = Path(__file__).with_name("scenes.toml")
-SHIPPED_VECTORS = Path(__file__).with_name("scenes.npz")
 LOGIT_SCALE = 110.0  # from cosines to calibrated log-odds
 SETTING_LOGIT_SCALE = 60.0
 GENERALITY = 0.15  # a scene that is like all other scenes is like all photos too, and is marked down
 UNCLAIMED = 0.5  # photos are expected to show the legend's classes more than other things
 OFTEN = 0.1  # the share of a class's examples that makes a group of scenes relevant
 SAME_SCENE = 0.93  # the cosine from which a user's words replace a scene of ours
-
-
-@cache
-def vocabulary() -> dict[str, dict[str, list[str]]]:
-    """The groups of scenes, each with `names`, `indoor` and `outdoor`. The first shows no place."""
-    return tomllib.loads(VOCABULARY.read_text(encoding="utf-8"))
-
-
-def listing() -> list[tuple[str, str, str]]:
-    """Every scene as (group, setting, words)."""
-    return [
-        (group, setting, words)
-        for group, entry in vocabulary().items()
-        for setting in ("indoor", "outdoor")
-        for words in entry[setting]
-    ]
-
-
-def caption(words: str) -> str:
-    """The sentence that the text tower is given."""
-    return f"this is a photo of {words}"
-
-
-def _vectors(encoder: Siglip, texts: list[str], run: Run) -> Singles:
-    known = {}
-    if encoder.checkpoint == DEFAULT:
-        meta, arrays = load_model(SHIPPED_VECTORS, "scenes")
-        known = dict(zip(meta["words"], arrays["vectors"], strict=True))
-    if new := [text for text in texts if text not in known]:
-        known |= zip(new, encoder.describe([caption(text) for text in new], run), strict=True)
-    return unit([known[text] for text in texts])
-
-
-def _claims(legend: Legend) -> Mask:
-    """Which groups (rows) show which classes (columns). Of two claims, the narrower wins."""
-    groups = vocabulary()
-    claims = legend.meanings("photos", list(groups))
-    for column, (name, entry) in enumerate(legend.classes.items()):
-        if unknown := [group for group in entry.means.get("photos", ()) if group not in groups]:
-            raise InputError(
-                f"Class {name}: means.photos has {listed(unknown)}. Choose from {listed(groups, 40)}."
-            )
-        if "photos" not in entry.means:
-            claims[:, column] |= [label_key(name) in group["names"] for group in groups.values()]
-    breadth = np.where(claims, claims.sum(axis=0), np.inf)
-    return np.asarray(claims & (breadth == breadth.min(axis=1, keepdims=True)))
+PLAIN, EXTERIOR, PROTOTYPE = range(3)
+# How often each group's outdoor photos show a commercial ground floor.
+SHOP_FRONT = {"shop": 1.0, "eatery": 1.0, "shops_below_flats": 0.7}
 
 
 @dataclass(frozen=True)
 class Scenes(Stored):
     """Scenes as the encoder sees them, with what each means for a legend.
 
-    `members` is (scene, class), and sums to 1 over the classes that a scene shows. `setting` is 1 for
-    indoors, 0 for outdoors and NaN for a user's words. `group` is the place of the scene's group.
+    `members` is (scene, class), and sums to at most 1 over the classes. `setting` is 1 for indoors, 0 for
+    outdoors and NaN for a user's words and for prototypes. `group` numbers the scene's group, or the one that
+    it is within. By `role`, an EXTERIOR scene hands its probability on to the PROTOTYPEs of facades.
     """
 
     vectors: Singles
@@ -86,46 +48,73 @@ class Scenes(Stored):
     members: Array
     setting: Array
     group: Indices
+    role: Indices
+    shop_front: Array
 
     @classmethod
-    def for_legend(cls, legend: Legend, encoder: Siglip, run: Run, taught: frozenset[str]) -> "Scenes":
-        """A class with no scenes, no group and no examples (`taught`) is looked for by its name."""
-        groups, settings, texts = (list(column) for column in zip(*listing(), strict=True))
-        places = [list(vocabulary()).index(group) for group in groups]
-        members = _claims(legend)[places].astype(float)
+    def for_legend(cls, legend: Legend, encoder: Siglip, run: Run, taught: frozenset[str]) -> Self:
+        """A class with no scenes, no group and no examples (`taught`) is looked for by its title."""
+        names, taken = list(groups()), claims(legend)
+        owners, settings, texts = (list(column) for column in zip(*listing(), strict=True))
+        members = taken[[names.index(name) for name in owners]].astype(float)
+        indoor, exterior = (np.array(settings) == key for key in ("indoor", "facades"))
         own = []
         for column, (name, entry) in enumerate(legend.classes.items()):
             own += [(words, column) for words in entry.scenes]
             if not (entry.scenes or name in taught or members[:, column].any()):
                 own.append((entry.title, column))
-        vectors = _vectors(encoder, texts + [words for words, _ in own], run)
+        sentences = [CAPTION.format(words) for words in texts + [words for words, _ in own]]
+        vectors = embed_captions(encoder, sentences, run)
         ours, theirs = vectors[: len(texts)], vectors[len(texts) :]
-        theirs_members = np.eye(len(legend.classes))[[column for _, column in own]]
+        columns = np.array([column for _, column in own], np.intp)
+        theirs_members = np.eye(len(legend.classes))[columns]
         if own:
-            likeness = ours @ theirs.T
-            replaced = likeness.max(axis=1) > SAME_SCENE
-            members[replaced] = theirs_members[likeness.argmax(axis=1)[replaced]]
+            similarity = ours @ theirs.T
+            replaced = similarity.max(axis=1) > SAME_SCENE
+            members[replaced] = theirs_members[similarity.argmax(axis=1)[replaced]]
+            exterior &= ~replaced
         members = np.vstack([members, theirs_members])
         members /= np.maximum(members.sum(axis=1, keepdims=True), 1)
+
+        kinds = facades.prototypes(taken, encoder, run)
+        family = np.array([names.index(group.within or name) for name, group in groups().items()])
+        places = np.array([names.index(name) for name in owners])
+        shop_front = np.array([SHOP_FRONT.get(name, 0) for name in names])
         return cls(
-            vectors,
-            GENERALITY * (vectors @ ours.mean(axis=0)).astype(float),
-            members,
-            np.array([setting == "indoor" for setting in settings] + [np.nan] * len(own)),
-            np.array(places + [len(vocabulary()) + column for _, column in own]),
+            np.vstack([vectors, kinds.vectors]),
+            np.append(GENERALITY * (vectors @ ours.mean(axis=0)), -kinds.log_prior / facades.LOGIT_SCALE),
+            np.vstack([members, kinds.members]),
+            np.append(indoor, np.full(len(own) + len(kinds.group), np.nan)),
+            np.concatenate([family[places], len(names) + columns, family[kinds.group]]),
+            np.append(
+                np.where(exterior, EXTERIOR, PLAIN), [PLAIN] * len(own) + [PROTOTYPE] * len(kinds.group)
+            ),
+            np.concatenate([shop_front[places], np.zeros(len(own)), shop_front[kinds.group]]),
         )
 
-    def likeness(self, photos: Any) -> Array:
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array], prefix: str = "") -> Self:
+        """Read stored scenes. Those of version 0.2 have no prototypes, and know no shop fronts."""
+        count = len(arrays[f"{prefix}bias"])
+        older = {f"{prefix}role": np.full(count, PLAIN), f"{prefix}shop_front": np.full(count, np.nan)}
+        return super().from_arrays(older | dict(arrays), prefix)
+
+    def similarity(self, photos: Any) -> Array:
         """Each photo's cosine with each scene, less the scene's bias."""
         return np.asarray(photos @ self.vectors.T - self.bias)
 
     def chances(self, photos: Any) -> Array:
         """The chance that each photo shows each scene."""
-        # A group of a few scenes is nearly as likely as one of dozens, and a class's own words are a group.
-        prior = np.bincount(self.group)[self.group] ** -0.75 * np.where(
-            self.members.any(axis=1), 1, UNCLAIMED
-        )
-        return softmax(LOGIT_SCALE * self.likeness(photos) + np.log(prior))
+        similarity, kinds = self.similarity(photos), self.role == PROTOTYPE
+        group, claimed = self.group[~kinds], self.members[~kinds].any(axis=1)
+        prior = np.bincount(group)[group] ** -0.75 * np.where(claimed, 1, UNCLAIMED)
+        chances = np.zeros_like(similarity)
+        chances[:, ~kinds] = softmax(LOGIT_SCALE * similarity[:, ~kinds] + np.log(prior))
+        if kinds.any():
+            exterior = chances[:, self.role == EXTERIOR].sum(axis=1, keepdims=True)
+            chances[:, self.role == EXTERIOR] = 0
+            chances[:, kinds] = exterior * softmax(facades.LOGIT_SCALE * similarity[:, kinds])
+        return chances
 
     def indoor(self, photos: Any) -> Array:
         """The chance that each photo was taken indoors."""
@@ -133,7 +122,7 @@ class Scenes(Stored):
         inside = self.setting[ours]
         prior = np.where(inside == 1, 1 - inside.mean(), inside.mean())
         return np.asarray(
-            softmax(SETTING_LOGIT_SCALE * self.likeness(photos)[:, ours] + np.log(prior)) @ inside
+            softmax(SETTING_LOGIT_SCALE * self.similarity(photos)[:, ours] + np.log(prior)) @ inside
         )
 
     def placeless(self, photos: Any) -> Array:

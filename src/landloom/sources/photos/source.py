@@ -1,32 +1,41 @@
 """Photos as evidence for regions."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from landloom.core.arrays import Array, Mask
-from landloom.core.evidence import Evidence, Study, label_columns
+from landloom.core.arrays import Floats, Indices, Mask
+from landloom.core.evidence import Evidence, Study
 from landloom.core.summary import Summary
-from landloom.encoders.encoder import open_encoder
+from landloom.encoders.encoder import Siglip, open_encoder
 from landloom.io.photo_table import read_examples
 from landloom.learning.saving import open_model
-from landloom.sources.photos import paper
+from landloom.learning.softmax import softmax
+from landloom.regions.outlines import centres
+from landloom.sources.photos import calibration, paper, teaching
 from landloom.sources.photos.aggregation import exposure_of
 from landloom.sources.photos.cameras import bursts_and_lines, photos_near, views_of_photos
 from landloom.sources.photos.classifier import PhotoClassifier
+from landloom.sources.photos.details import photo_details
 from landloom.sources.photos.embedding import Embedder
 from landloom.sources.photos.options import PhotoOptions
 from landloom.sources.photos.sampling import Sampler
 from landloom.sources.photos.training import Trainer
 from landloom.sources.photos.visibility import Pieces, first_of_same_shape
 
-MIN_EXAMPLE_CHANCE = 0.5  # how likely a photo must be to show a known region, to be an example of its class
-EXAMPLES_PER_REGION, EXAMPLES_PER_CLASS = 12, 1000
-MIN_LISTED = 0.1  # the least weight for which a photo is listed as a region's evidence, after its strongest
+MIN_BURSTS = 0.15  # with less than this, a region has no evidence
 TRUST = 1.0  # the source calibrates its own probabilities
-DETAILS = ["file", "label", "confidence", "owner", "licence", "link", "indoors", "lon", "lat", "heading"]
+
+
+class _Part(NamedTuple):
+    """Tables for the regions of one fold that have evidence. All but `details` are indexed by region."""
+
+    probabilities: pd.DataFrame
+    base_rates: pd.DataFrame
+    features: pd.DataFrame
+    details: pd.DataFrame
 
 
 class PhotoSource:
@@ -56,30 +65,26 @@ class PhotoSource:
         """Classify the regions. A known one gets a classifier that did not learn from its fold."""
         study = self.study
         views, lines = self._views_and_lines(earlier)
-        known = self._known_examples(views, lines[:0] if self.saved else lines)
+        # Labels that were picked from a map, and other sources' labels, only correct what the words say.
+        has_words = isinstance(self.embedder.encoder, Siglip) and not self.paper
+        trains = not self.saved and (study.representative.any() or not has_words)
+        teachers = None if trains or self.saved else teaching.teaching_labels(study, earlier)
+        known = teaching.known_examples(views, lines if trains else lines[:0], study.known, every=self.paper)
+        known = self.trainer.of_places(known) if has_words else known
         folds = np.where(study.known.notna() & (len(known) > 0), study.folds, -1)
         parts = []
         for fold in sorted({-1, *folds}, reverse=True):
             others = known[study.folds[known.region] != fold] if fold >= 0 else known
             classifier = self.saved or self.trainer.train(others)
-            parts.append(self._classify(Sampler(views, lines, classifier, self.embedder), folds == fold))
+            sampler, wanted = Sampler(views, lines, classifier, self.embedder), folds == fold
+            parts.append(
+                self._vote(sampler, wanted) if self.paper else self._infer(sampler, wanted, teachers)
+            )
         self.trainer.report(known)
         if self.options.save_model is not None:
             classifier.save(self.options.save_model)
-        table, details = (pd.concat(tables) for tables in zip(*parts, strict=True))
-        chances, bursts = table.sort_index().iloc[:, :-1], table.sort_index().iloc[:, -1].to_numpy()
-        covered = chances.notna().all(axis=1).to_numpy()
-        self.summary.figures |= {
-            "witnesses": int(views.burst.nunique()),
-            "regions_with_photos": int(covered.sum()),
-        }
-        for licence in details.licence.dropna().unique():
-            self.summary.credit(f"Photos under {licence}, by the photographers named in the report")
-        features = chances.add_prefix("p_").assign(witnesses=np.where(covered, bursts, np.nan))
-        details = details.sort_values(["region", "weight"], ascending=[True, False], ignore_index=True)
-        coverage = np.where(covered, 1 - np.exp(-bursts), 0)
-        likelihoods = chances.fillna(1 / chances.shape[1])
-        return Evidence("photos", likelihoods, coverage, features, self.summary, details, trust=TRUST)
+        self.summary.figures["witnesses"] = int(views.burst.nunique())
+        return self._as_evidence(_Part(*map(pd.concat, zip(*parts, strict=True))))
 
     def _views_and_lines(self, earlier: Sequence[Evidence]) -> tuple[pd.DataFrame, pd.DataFrame]:
         views, regions = views_of_photos(self.photos, self.embedder), self.study.regions
@@ -88,60 +93,64 @@ class PhotoSource:
         footprints = (Pieces(item.footprints) for item in earlier if item.footprints is not None)
         return bursts_and_lines(views, regions.crs, self.pieces, next(footprints, None))
 
-    def _known_examples(self, views: pd.DataFrame, lines: pd.DataFrame) -> pd.DataFrame:
-        """Views that most likely show a known region, and show a place, labelled as that region."""
-        chance = (lines.indoor + lines.outdoor) / 2
-        ours = chance / np.maximum(chance.groupby(lines.camera).transform("sum"), MIN_EXAMPLE_CHANCE)
-        sure = lines.assign(label=self.study.known[lines.region].to_numpy(), chance=ours)
-        sure = sure[(sure.chance > MIN_EXAMPLE_CHANCE) | self.paper].dropna()
-        sure = sure.sort_values("chance", ascending=False, kind="stable")
-        if not self.paper:
-            sure = sure.assign(turn=sure.groupby("region").cumcount()).sort_values("turn", kind="stable")
-            sure = sure[sure.turn < EXAMPLES_PER_REGION].groupby("label").head(EXAMPLES_PER_CLASS)
-        first = views.drop_duplicates("burst").set_index("burst").view
-        examples = sure.assign(
-            view=first[sure.camera].to_numpy(), group=sure.region.astype("str"), setting=None
+    def _vote(self, sampler: Sampler, wanted: Mask) -> _Part:
+        lines, names = sampler.lines, sampler.classifier.legend.names
+        sampler.encode(np.unique(lines.camera[wanted[lines.region]]))
+        shares, votes = paper.vote(lines, sampler.shown, len(wanted))
+        table, details = (
+            pd.DataFrame(shares, columns=names)[wanted].dropna(),
+            photo_details(sampler, np.ones(len(lines))),
         )
-        if (
-            len(examples)
-            and not self.paper
-            and (scenes := self.trainer.zero_shot(self.study.legend.names).scenes)
-        ):
-            vectors, readable = self.embedder.embed(examples.view, self.trainer.sizes[0])
-            examples = examples[readable][scenes.placeless(vectors) < 0.5] if readable.any() else examples[:0]
-        return examples
+        features = pd.DataFrame({"witnesses": votes, "shop_front": np.nan}).loc[table.index]
+        return _Part(table, table[:0], features, details[details.region.isin(table.index)])
 
-    def _classify(self, sampler: Sampler, wanted: Mask) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """The `wanted` regions' probabilities and number of bursts, and the photos behind them."""
-        lines, regions = sampler.lines, self.study.regions
-        if self.paper:
-            sampler.encode(np.unique(lines.camera[wanted[lines.region]]))
-            chances, bursts = paper.vote(lines, sampler.shown, len(wanted))
-            twin, weight = np.arange(len(wanted)), np.ones(len(lines))
-        else:
-            twin = first_of_same_shape(regions.to_numpy())
-            posterior = sampler.decide(exposure_of(regions), np.isin(twin, twin[wanted]))
-            chances, bursts, weight = posterior.probabilities[twin], posterior.bursts[twin], posterior.after
-        listed = pd.DataFrame({"region": np.arange(len(twin)), "twin": twin})[
-            wanted & ~np.isnan(chances[:, 0])
-        ]
-        details = listed.merge(self._details(sampler, weight).rename(columns={"region": "twin"}))
-        table = pd.DataFrame(
-            np.column_stack([chances, bursts]), columns=[*sampler.classifier.legend.names, ""]
+    def _infer(self, sampler: Sampler, wanted: Mask, teachers: Indices | None) -> _Part:
+        regions, legend = self.study.regions, sampler.classifier.legend
+        first = first_of_same_shape(regions.to_numpy())
+        found = sampler.decide(exposure_of(regions), np.isin(first, first[wanted]))
+        rows = np.flatnonzero(found.bursts >= MIN_BURSTS)
+        shapes = regions.iloc[rows]
+        xy = centres(shapes.to_numpy())
+        facade, shop_front = sampler.by_region(
+            found, sampler.by_burst(sampler.street)[sampler.encoded], rows
+        ).T
+        facade = np.nan_to_num(facade)
+        prior = calibration.log_prior(
+            calibration.base_rates(legend, shapes.area.to_numpy()), found.mix, facade
         )
-        return table[wanted], details.drop(columns="twin")
+        scores = prior + calibration.log_ratios(found.log_likelihood[rows], found.bursts[rows], facade, xy)
+        if teachers is not None and (count := int((teachers[rows] >= 0).sum())):
+            vectors = sampler.by_region(found, np.array([*sampler.vectors.values()], np.float32), rows)
+            scores += teaching.correction(vectors, softmax(scores), teachers[rows], xy, self.study.run.seed)
+            self.summary.figures["regions_that_taught"] = count
 
-    def _details(self, sampler: Sampler, weight: Array) -> Any:
-        """The photos that bear on each region, given the `weight` of each sight line."""
-        views, relevance = sampler.views, sampler.shown.sum(axis=1)
-        chances = sampler.shown / np.maximum(relevance, 1e-12)[:, None]
-        labels = label_columns(pd.DataFrame(chances, columns=sampler.classifier.legend.names))
-        # Without a licence, the owner is no credit, and may be the name of a private person or a camera.
-        owner = views.owner.where(views.licence.notna())
-        photos = views.assign(file=views.path, owner=owner, relevance=relevance, indoors=sampler.indoor)
-        photos = photos.join(labels[["label", "confidence"]]).dropna(subset="label")
-        details = sampler.lines.assign(weight=weight).merge(photos, left_on="camera", right_on="burst")
-        details = details.assign(weight=details.weight * (1 if self.paper else details.relevance))
-        details = details.sort_values("weight", ascending=False).drop_duplicates(["region", "content"])
-        details = details[(details.weight >= MIN_LISTED) | ~details.region.duplicated()]
-        return details.drop_duplicates(["region", "file"])[["region", "weight", *DETAILS]]
+        # Regions of one shape share what the first of them was given.
+        ours = np.flatnonzero(wanted & np.isin(first, rows))
+
+        def table(values: Floats, columns: list[str]) -> pd.DataFrame:
+            return pd.DataFrame(values[rows.searchsorted(first[ours])], ours, columns)
+
+        details = photo_details(sampler, found.after).rename(columns={"region": "first"})
+        return _Part(
+            table(softmax(scores), legend.names),
+            table(softmax(prior), legend.names),
+            table(np.column_stack([found.bursts[rows], shop_front]), ["witnesses", "shop_front"]),
+            pd.DataFrame({"region": ours, "first": first[ours]}).merge(details).drop(columns="first"),
+        )
+
+    def _as_evidence(self, found: _Part) -> Evidence:
+        self.summary.figures["regions_with_photos"] = len(found.probabilities)
+        for licence in found.details.licence.dropna().unique():
+            self.summary.credit(f"Photos under {licence}, by the photographers named in the report")
+        chances, rates, features = (table.reindex(range(len(self.study.regions))) for table in found[:3])
+        even = 1 / chances.shape[1]
+        return Evidence(
+            "photos",
+            chances.fillna(even),
+            1 - np.exp(-features.witnesses.fillna(0).to_numpy()),
+            chances.add_prefix("p_").join(features),
+            self.summary,
+            found.details.sort_values(["region", "weight"], ascending=[True, False], ignore_index=True),
+            trust=TRUST,
+            base_rates=rates.mean().fillna(even),
+        )

@@ -75,6 +75,13 @@ class Trainer:
             flat=self.options.flat,
         )
 
+    def of_places(self, examples: pd.DataFrame) -> pd.DataFrame:
+        """The examples without those that are selfies, meals, documents and the like."""
+        vectors, readable = self.embedder.embed(examples.view, self.sizes[0])
+        if readable.any() and (scenes := self.zero_shot(self.legend.names).scenes):
+            readable[readable] = scenes.placeless(vectors) < 0.5
+        return examples[readable]
+
     def train(self, further: pd.DataFrame | None = None) -> PhotoClassifier:
         """Learn from the examples and `further` ones, then again with thin classes grown from the pool."""
         examples = pd.concat([self.examples, further], ignore_index=True)
@@ -109,7 +116,7 @@ class Trainer:
                 batch, waiting = waiting[:step], waiting[step:]
                 vectors, readable = self.embedder.embed(batch.view, self.sizes[0])
                 if readable.any():
-                    chances, relevance, _ = classifier.predict(vectors, 0)
+                    chances, relevance, *_ = classifier.predict(vectors, 0)
                     kept.append(batch[readable][chances[:, column] * relevance >= POOL_FIT][:wanted])
                     wanted -= len(kept[-1])
         return pd.concat(kept).assign(group=None)
