@@ -1,6 +1,6 @@
-"""Drawing: the sheet and the page against GeoPandas, the page of 100,000 regions, and the demo.
+"""Drawing: the sheet and the page against GeoPandas, the page of 100,000 regions, review and the demo.
 
-    python benchmarks/publish.py [draw] [page] [demo]
+    python benchmarks/publish.py [draw] [page] [review] [demo]
 
 The regions are Cambridge's parcels, repeated side by side, with random probabilities: those
 compress worse than real ones, so the sizes err on the large side.
@@ -17,9 +17,10 @@ import numpy as np
 import pandas as pd
 from harness import DATA, header, landloom, python, row
 
-from landloom import load_legend
+from landloom import load_legend, review_map
 from landloom.core.evidence import Evidence, label_columns, with_columns
 from landloom.core.summary import Summary
+from landloom.project.files import write_project
 from landloom.publish.folder import publish_map
 from landloom.publish.styled import write_labelled
 
@@ -104,6 +105,56 @@ def page(folder: Path) -> None:
     )
 
 
+def review(folder: Path) -> None:
+    """Label Cambridge's parcels as they are offered, by key, with their true classes."""
+    from playwright.sync_api import sync_playwright
+
+    place = DATA / "places/cambridge_ma"
+    truth = gpd.read_file(place / "parcels.gpkg")["land_use"]
+    names = sorted(truth.dropna().unique())
+    tables = {"regions": "parcels", "buildings": "buildings"}
+    document = {name: {"path": str(place / f"{file}.gpkg")} for name, file in tables.items()}
+    document |= {
+        "context": {"zoning": str(place / "zoning.gpkg")},
+        "legend": {"classes": {n: {} for n in names}},
+    }
+    write_project(folder / "project.toml", document)
+    started = time.process_time()
+    with review_map(folder, browser=False, workers=1) as running, sync_playwright() as driver:
+        opening_s, learning, showing = time.process_time() - started, [], []
+        tab = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        tools = tab.context.new_cdp_session(tab)
+        tools.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+        def page_cpu_s() -> float:
+            return next(
+                m["value"]
+                for m in tools.send("Performance.getMetrics")["metrics"]
+                if m["name"] == "TaskDuration"
+            )
+
+        tab.goto(running.url)
+        tab.get_by_text("up to date").wait_for(timeout=300_000)
+        tab.keyboard.press("n")
+        while len(learning) < 40:
+            label = truth[int(tab.inner_text("#heading h2").split()[-1]) - 1]
+            started, before = time.process_time(), page_cpu_s()
+            tab.keyboard.press("n" if pd.isna(label) else str(names.index(label) + 1))
+            tab.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
+            showing.append(page_cpu_s() - before)
+            tab.get_by_text("up to date").wait_for(timeout=300_000)
+            learning += [time.process_time() - started] * pd.notna(label)
+    header(
+        "regions",
+        "opening, CPU s",
+        "label to map: median, CPU s",
+        "longest",
+        "key to next region: median, CPU s",
+        "longest",
+    )
+    row(len(truth), opening_s, np.median(learning), max(learning), np.median(showing), max(showing))
+
+
 def demo(folder: Path) -> None:
     header("demo", "CPU s", "wall s", "peak MB")
     caches = {name: str(folder / name) for name in ("NUMBA_CACHE_DIR", "MPLCONFIGDIR", "LANDLOOM_CACHE")}
@@ -113,7 +164,7 @@ def demo(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {"draw": draw, "page": page, "demo": demo}
+    parts = {"draw": draw, "page": page, "review": review, "demo": demo}
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as scratch:
             parts[name](Path(scratch))

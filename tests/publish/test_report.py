@@ -44,8 +44,8 @@ def test_cross_validation_is_reported_beside_its_baseline(town, tmp_path):
     text = text_of(tmp_path / "report.html")
     assert "50% of the predicted regions are right, and 70% ± 3 of their area." in text
     assert "commonest class would get 75% right" in text
-    assert "Do not rely on Public (33%)" in text
-    assert "only part of what truly is Residential (33%)" in text
+    assert "right only this often: Public (33%)" in text
+    assert "finds only this much: Residential (33%)" in text
     assert "are right.|50%|75%|" in text
     assert "labelled right.|70% ± 3|" in text
     sheet = "on 4 known labels: 50% by count, 70% ± 3 by area (the commonest class everywhere: 75%)."

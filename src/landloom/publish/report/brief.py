@@ -46,11 +46,9 @@ def weak_classes(scores: Figures, titles: Mapping[str, str]) -> str:
 
     sentences = []
     if wrong := under("precision"):
-        sentences.append(
-            f"Do not rely on {joined(wrong)}: the map is right only that often where it says so."
-        )
+        sentences.append(f"Do not rely on these labels, which are right only this often: {joined(wrong)}.")
     if missed := under("recall"):
-        sentences.append(f"It finds only part of what truly is {joined(missed)}.")
+        sentences.append(f"Of these uses, the map finds only this much: {joined(missed)}.")
     if not sentences:
         sentences.append(
             f"Every class that could be checked is right, and is found, at least {WEAK:.0%} of the time."
