@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from landloom import InputError
+from landloom.learning.saving import load_model, save_model
 
 NAMES = np.array(["a", "b", "c"])
 LEGEND = {"classes": {name: {} for name in NAMES}}
@@ -222,3 +223,24 @@ def test_local_labels_correct_a_saved_model(planted, fused, tmp_path):
     known = some(truth, range(0, 600, 10))
     columns, summary = fused(survey, legend=LEGEND, known=known, model=tmp_path / "town.model")
     assert (columns.label == truth).mean() > 0.93 and "cross_validation" not in summary.figures
+
+
+def test_a_saved_model_is_less_sure_of_regions_unlike_its_own(planted, fused, tmp_path):
+    truth, survey = planted(250)
+    fused(survey, legend=LEGEND, known=truth, save_model=tmp_path / "town.model")
+    home, summary = fused(survey, legend=LEGEND, model=tmp_path / "town.model")
+    assert summary.figures.get("unlike_the_models_place", 0) < 12
+    survey.features[:] = 8 * survey.features
+    away, summary = fused(survey, legend=LEGEND, model=tmp_path / "town.model")
+    assert summary.figures["unlike_the_models_place"] > 200
+    assert away.confidence.mean() < home.confidence.mean() - 0.03
+
+
+def test_a_model_whose_parts_disagree_is_refused(planted, fused, tmp_path):
+    truth, survey = planted(40)
+    fused(survey, legend=LEGEND, known=truth, save_model=(path := tmp_path / "town.model"))
+    meta, arrays = load_model(path, "map")
+    for part in ("weights", "output", "centre", "open_trust", "place_axes"):
+        save_model(tmp_path / part, "map", meta, arrays | {part: arrays[part][:-1]})
+        with pytest.raises(InputError, match="damaged"):
+            fused(survey, legend=LEGEND, model=tmp_path / part)

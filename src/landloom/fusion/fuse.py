@@ -70,6 +70,8 @@ class Fusion:
     ----------
     out_of_fold
         After `run` has learned, each known row's probabilities from the other folds; NaN in other rows.
+    unfamiliar
+        After `run`, the number of regions that are unlike those where a saved model was learned.
     """
 
     def __init__(
@@ -86,6 +88,7 @@ class Fusion:
         self.study, self.options, self.paper, self.estimator = study, options, paper, estimator
         self.pooling = Pooling(study, evidence, options.trust, verbatim=paper, fill=options.fill)
         self.out_of_fold: pd.DataFrame | None = None
+        self.unfamiliar = 0
 
     @cached_property
     def inputs(self) -> "FusionInputs":
@@ -114,8 +117,10 @@ class Fusion:
         """The distinct regions' prediction before this map's labels: the saved model's, or the pooled one."""
         from landloom.fusion.supervised import apply_saved
 
-        pooled, model = self.inputs.pooled(), self.saved[0]
-        return pooled if model is None else apply_saved(model, self.inputs, pooled, fill=self.options.fill)
+        if (model := self.saved[0]) is None:
+            return self.inputs.pooled()
+        prediction, self.unfamiliar = apply_saved(model, self.inputs, fill=self.options.fill)
+        return prediction
 
     def learns(self, study: Study) -> bool:
         """Whether the labels tell classes apart. A correction alone does: it stands against the map."""
@@ -144,6 +149,12 @@ class Fusion:
             summary.note(
                 f"Where it was learned, the model got {percent(figures['overall_accuracy'])} of "
                 f"{figures['n']:,} regions right in cross-validation. It may do worse here."
+            )
+        if self.unfamiliar:
+            summary.figures["unlike_the_models_place"] = self.unfamiliar
+            summary.note(
+                "Regions that are unlike those where the model was learned, so that its confidence was "
+                f"lowered: {self.unfamiliar:,}. `landloom suggest` chooses labels that would correct it."
             )
         columns = map_columns(self.study, self.pooling.evidence, prediction)
         _describe(columns, self.study, summary)
@@ -185,7 +196,7 @@ class Fusion:
             scores["pooled"] = scorer.headline(self.pooling.prediction.probabilities)
             beyond = scorer.share_beyond(prediction.labelled & study.known.isna().to_numpy())
         if options.save_model:
-            write_model(options.save_model, learned.model, study.legend, scores or {})
+            write_model(options.save_model, learned.to_save(), study.legend, scores or {})
         return prediction, scores, beyond
 
     def _score(self, counted: Mask, without: Callable[[str | None], Floats]) -> dict[str, Any] | None:

@@ -14,6 +14,7 @@ from landloom.core.legend import Legend
 from landloom.fusion.base_learners import BaseLearners
 from landloom.fusion.features import SHAPE, FeatureTable, SourceFeatures, standardise
 from landloom.fusion.inputs import FusionInputs
+from landloom.fusion.novelty import Familiarity
 from landloom.fusion.opinion_pool import Prediction
 from landloom.fusion.stacking import LEARNERS, OPINIONS, REACHES, REST, Stack
 from landloom.learning.saving import open_model, save_model
@@ -43,6 +44,8 @@ class FusionModel:
         Whether the known regions included some where the sources looked and found nothing.
     balance
         How far a close call favours the rarer class.
+    familiarity
+        What the place looked like where it was learned. Models of landloom 0.1 and 0.2 lack it.
     """
 
     classes: list[str]
@@ -57,6 +60,7 @@ class FusionModel:
     typical: Singles
     learners: BaseLearners
     stack: Stack
+    familiarity: Familiarity | None = None
 
     def check(self, sources: Collection[str], legend: Legend) -> None:
         """Refuse a map that lacks a source or a class that the model needs."""
@@ -173,6 +177,8 @@ def write_model(path: Path, model: FusionModel, legend: Legend, figures: dict[st
         name: getattr(model, name) for name in _META
     }
     arrays = {name: getattr(model, name) for name in _ARRAYS}
+    if model.familiarity is not None:
+        arrays |= model.familiarity.to_arrays("place_")
     save_model(path, KIND, meta, arrays | model.learners.to_arrays() | model.stack.to_arrays())
 
 
@@ -190,6 +196,8 @@ def read_model(path: Any) -> tuple[FusionModel | None, Legend, dict[str, Any]]:
         model = FusionModel(
             **parts, learners=BaseLearners.from_arrays(arrays), stack=Stack.from_arrays(arrays)
         )
+        if "place_mean" in arrays:
+            model = replace(model, familiarity=Familiarity.from_arrays(arrays, "place_"))
         _try_out(model)
         return model, legend, figures
 
@@ -197,6 +205,8 @@ def read_model(path: Any) -> tuple[FusionModel | None, Legend, dict[str, Any]]:
 def _try_out(model: FusionModel) -> None:
     """Raise ValueError unless the parts of a model fit one another."""
     rows = standardise(model.typical, model.centre, model.scale)
+    if model.familiarity is not None:
+        model.familiarity.of(rows)
     others = np.zeros((len(rows), len(model.classes), REACHES.stop - REACHES.start + len(model.sources) + 1))
     found = model.stack.predict_proba(np.dstack([model.learners.log_ratios(rows), others]))
     shapes = model.typical.shape, model.open_trust.shape

@@ -7,14 +7,16 @@ import pandas as pd
 
 from landloom.core.arrays import Floats, Mask
 from landloom.fusion.cross_validation import FusionTrainer, Sources, StackFit
-from landloom.fusion.features import build_features
+from landloom.fusion.features import build_features, standardise
 from landloom.fusion.inputs import FusionInputs
 from landloom.fusion.model import FusionModel, with_open_classes
+from landloom.fusion.novelty import Familiarity
 from landloom.fusion.opinion_pool import Prediction
 from landloom.fusion.options import FusionOptions
 from landloom.learning.priors import settle_close_calls
 
 HALF_BALANCE = 20  # with so many labels, close calls favour rare classes half as much as was asked
+UNFAMILIAR = 0.9  # regions whose log odds are scaled by less than this are counted
 _ADAPTING_SIZE = 3000
 
 
@@ -37,6 +39,12 @@ class LearnedMap:
         known = np.eye(len(inputs.study.legend.names))[examples.classes[examples.codes[~examples.assumed]]]
         self.shares = np.nanmean(np.vstack([prediction.probabilities, known]), axis=0)
         self.prediction = _finished(prediction, self.shares, self.model.balance, inputs, start)
+
+    def to_save(self) -> FusionModel:
+        """The model, with a description of this place."""
+        inputs = self.trainer.inputs
+        rows = inputs.standardised(inputs.sample)[:, self.trainer.columns(self.dropped)]
+        return replace(self.model, familiarity=Familiarity.fit(rows))
 
     def held_out(self, without: str | None = None) -> Floats:
         """Each known row's probabilities from the other folds, perhaps `without` one source."""
@@ -87,14 +95,21 @@ class LearnedMap:
         )
 
 
-def apply_saved(model: FusionModel, inputs: FusionInputs, start: Prediction, *, fill: bool) -> Prediction:
-    """Apply another place's model."""
-    sources = model.conform(inputs.sources)
+def apply_saved(model: FusionModel, inputs: FusionInputs, *, fill: bool) -> tuple[Prediction, int]:
+    """Apply another place's model. Also count the regions that are unlike that place, and so less sure."""
+    sources, start = model.conform(inputs.sources), inputs.pooled()
     looked = inputs.looked([item.source for item in sources]) & model.knows_absence
     regions = np.flatnonzero(_to_label(inputs, start, looked, fill))
-    prediction = model.predict(inputs, build_features(inputs.surroundings, sources), start, regions)
-    shares = prediction.probabilities[regions].sum(axis=0) / max(len(regions), 1)
-    return _finished(prediction, shares, model.balance, inputs, start)
+    features = build_features(inputs.surroundings, sources)
+    prediction, familiar = model.predict(inputs, features, start, regions), np.ones(len(regions))
+    shares = np.nansum(prediction.probabilities, axis=0) / max(len(regions), 1)
+    if model.familiarity is not None:
+        values = features.values[np.ix_(regions, model.places_in(features))]
+        familiar = model.familiarity.of(standardise(values, model.centre, model.scale))
+    prediction = _finished(prediction, shares, model.balance, inputs, start)
+    powers = prediction.probabilities[regions] ** familiar[:, None]
+    prediction.probabilities[regions] = powers / powers.sum(axis=1, keepdims=True)
+    return prediction, int((familiar < UNFAMILIAR).sum())
 
 
 def _finished(
