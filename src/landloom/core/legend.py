@@ -12,7 +12,7 @@ from landloom.core.colours import PALETTE as PALETTE
 from landloom.core.colours import fill_colours, hex_colour
 from landloom.core.errors import InputError, listed
 from landloom.core.options import Settings, as_path
-from landloom.core.toml import read_toml as read_toml
+from landloom.core.toml import read_toml
 from landloom.core.vocabulary import uses as tree
 from landloom.core.vocabulary.reading import mentions, read_uses
 

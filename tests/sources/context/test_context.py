@@ -6,7 +6,7 @@ import shapely
 from affine import Affine
 
 from landloom import InputError, load_legend
-from landloom.core.evidence import Study
+from landloom.core.evidence import Evidence, Study
 from landloom.core.options import Run
 from landloom.io.classes import RasterClass
 from landloom.io.geotiff import write_classes
@@ -229,3 +229,63 @@ def test_unread_values_are_named_with_their_share():
     assert found.summary.figures["unused"] == pytest.approx(0.25)
     assert "25% of zoning went unused" in found.summary.notes[0]
     assert "SD-4" in found.summary.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("grass", "park", "expected"),
+    [
+        ([box(0, 0, 100, 40), box(0, 50, 100, 90)], False, ["recreation"]),
+        ([box(0, y, 100, y + 100) for y in range(0, 5000, 105)], False, ["farmland"]),
+        ([box(0, y, 100, y + 100) for y in range(0, 5000, 105)], True, ["recreation"]),
+        ([box(0, 0, 100, 200)], False, ["recreation", "farmland"]),
+    ],
+    ids=["lawns", "fields between ditches", "the same in a park", "a lone field"],
+)
+def test_grass_is_pasture_in_open_country_and_lawn_in_small_pieces(grass, park, expected):
+    tags = layer([*grass, box(0, 0, 100, 300)], landuse=["grass"] * len(grass) + [None], leisure=None)
+    tags.loc[len(grass), "leisure"] = "park" if park else "firepit"
+    first = source(tags).evidence().likelihoods.loc[0]
+    assert list(first.index[first > 0.4]) == expected
+
+
+def overture(shapes, **columns):
+    return layer(shapes, id=list("abc"), version=1, sources="[]", **columns)
+
+
+def test_overtures_places_land_use_and_buildings_are_read_by_their_classes():
+    hierarchies = [["food_and_drink", "thai_restaurant"], ["shopping", "haberdashery"], ["education", "dojo"]]
+    taxonomy = [{"primary": names[-1], "hierarchy": names} for names in hierarchies]
+    houses = shapely.buffer(shapely.centroid(LOTS[:3]), 5)
+    for rows, expected in [
+        (overture(shapely.centroid(LOTS[:3]), taxonomy=taxonomy), ["commercial", "commercial", "public"]),
+        (
+            overture(
+                LOTS[:3], subtype=["agriculture", "developed", "park"], **{"class": [None, "works", "x"]}
+            ),
+            ["farmland", "industrial", "recreation"],
+        ),
+        (
+            overture(
+                houses, has_parts=False, subtype="civic", **{"class": ["detached", "retail", "toilets"]}
+            ),
+            ["residential", "commercial", "public"],
+        ),
+    ]:
+        found = source(rows).evidence()
+        assert found.likelihoods.idxmax(axis=1)[:3].tolist() == expected
+        assert "Overture" in found.summary.credits[0]
+
+
+def test_points_that_the_footprints_have_counted_only_refine_their_evidence(tmp_path):
+    nodes = layer(shapely.points([(X + 210, Y + 10), (X + 50, Y + 50)])).to_crs(4326).geometry
+    text = "".join(
+        f'<node id="{i}" lon="{p.x:.7f}" lat="{p.y:.7f}"><tag k="amenity" v="{use}"/></node>'
+        for i, (p, use) in enumerate(zip(nodes, ["school", "parking"], strict=True), 1)
+    )
+    (path := tmp_path / "town.osm").write_text(f'<osm version="0.6">{text}</osm>')
+    uses = pd.DataFrame(0.5, index=range(5), columns=["residential", "public"])
+    footprints = Evidence("buildings", uses, np.ones(5), uses, trust=1, includes=(str(path),))
+    alone, after = source(path).evidence(), source(path).evidence([footprints])
+    np.testing.assert_allclose([alone.coverage[:3], after.coverage[:3]], [[0.04, 0, 1], [0.04, 0, 0]])
+    assert after.refinement["public"].tolist() == [0, 0, 1, 0, 0]
+    assert after.features.equals(alone.features)

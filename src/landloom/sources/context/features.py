@@ -21,7 +21,17 @@ def commonest_first(pairs: pd.DataFrame) -> pd.Series:
     )
 
 
-def value_shares(pairs: pd.DataFrame, count: int) -> pd.DataFrame:
+def layer_features(pairs: pd.DataFrame, measures: pd.DataFrame, class_shares: pd.DataFrame) -> pd.DataFrame:
+    """The measures, and the shares of classes and of values. They are NaN where all the measures are."""
+    tables = [measures, class_shares.add_prefix("for:"), _value_shares(pairs, len(measures))]
+    if "code" in pairs:  # a saved model may know a raster's classes by their codes
+        tables.append(_value_shares(pairs.assign(value=pairs["code"]), len(measures)))
+    features = pd.concat(tables, axis=1)
+    features[measures.isna().all(axis=1)] = np.nan
+    return features.loc[:, ~features.columns.duplicated()]
+
+
+def _value_shares(pairs: pd.DataFrame, count: int) -> pd.DataFrame:
     """Each region's share under each of the commonest values, and under each family of them."""
     kinds = _kinds(commonest_first(pairs).index)
     return pd.DataFrame(by_region(pairs, kinds, count), columns=kinds.columns)

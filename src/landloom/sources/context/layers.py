@@ -13,7 +13,7 @@ from landloom.core.arrays import Mask
 from landloom.core.crs import require_overlap, to_metric
 from landloom.core.options import name_of
 from landloom.core.summary import Summary
-from landloom.io import osm
+from landloom.io import osm, overture
 from landloom.io.labels import clean_labels
 from landloom.io.tables import require_column
 from landloom.io.vectors import read_vector, repair_polygons
@@ -34,12 +34,14 @@ class Layer:
 
     `areas` has polygons and `spots` has points, each with a `value` and its `row` of `numbers`; a spot also
     has the `m2` that it stands for. `column` held the values, and is None for OpenStreetMap tags.
+    `wider` has each value's parent, if the layer's classes nest.
     """
 
     areas: gpd.GeoDataFrame
     spots: gpd.GeoDataFrame
     column: str | None
     numbers: pd.DataFrame
+    wider: dict[str, str]
 
 
 def read_layer(options: ContextOptions, regions: Any, name: str, summary: Summary) -> Layer:
@@ -62,7 +64,16 @@ def read_layer(options: ContextOptions, regions: Any, name: str, summary: Summar
 
     keys = [key for key in TAG_KEYS if key in rows]
     built, numbers = np.zeros(len(rows), dtype=bool), pd.DataFrame(index=rows.index)
-    if options.column is None and (len(keys) > 1 or (keys and "osm_id" in rows)):
+    wider: dict[str, str] = {}
+    if options.column is None and overture.is_overture(rows):
+        plain = overture.plain_columns(rows)
+        built, numbers = (
+            (plain["type"] == "building").to_numpy(),
+            plain[["height", "floors"]].dropna(axis=1, how="all"),
+        )
+        column, values, wider = _overture_values(plain)
+        summary.credit(overture.CREDIT)
+    elif options.column is None and (len(keys) > 1 or (keys and "osm_id" in rows)):
         column, values = None, _tags(rows, keys)
         built = rows["building"].notna().to_numpy() if "building" in keys else built
         summary.credit(osm.CREDIT)
@@ -80,7 +91,16 @@ def read_layer(options: ContextOptions, regions: Any, name: str, summary: Summar
     kept = (values.notna() | numbers.notna().any(axis=1)).to_numpy()
     shapes = to_metric(rows.geometry[kept], regions.crs)
     areas, spots = _areas_and_spots(shapes, values[kept].to_numpy(object), built[kept])
-    return Layer(areas, spots, column, numbers[kept].reset_index(drop=True))
+    return Layer(areas, spots, column, numbers[kept].reset_index(drop=True), wider)
+
+
+def _overture_values(plain: pd.DataFrame) -> tuple[str | None, pd.Series, dict[str, str]]:
+    """The column, the values and their parents. Buildings' classes are OpenStreetMap's."""
+    prefix = "building=" if (plain["type"] == "building").all() else ""
+    # A street's class, such as residential, is not a use of its land.
+    values = prefix + plain["class"].mask(plain["type"] == "segment").fillna(plain["subtype"])
+    parents = pd.Series((prefix + plain["subtype"]).to_numpy(), index=values).dropna().sort_values()
+    return None if prefix else "class", values, parents[~parents.index.duplicated()].to_dict()
 
 
 def _tags(rows: pd.DataFrame, keys: list[str]) -> pd.Series:

@@ -43,12 +43,17 @@ class Patterns:
 
 
 def match_values(
-    values: Iterable[str], column: str | None, legend: Legend, means: Mapping[str, Sequence[str]]
+    values: Iterable[str],
+    column: str | None,
+    legend: Legend,
+    means: Mapping[str, Sequence[str]],
+    wider: Mapping[str, str] | None = None,
 ) -> pd.DataFrame:
     """A row for each value that means a class, and a column for each class: 1 where it does, else 0.
 
     The first of these that finds anything decides: the layer's own `means`; the legend's `means.context`;
     the value as an OpenStreetMap tag; and its words. `column` is None for tags, whose words are not read.
+    A value that means nothing is read as its `wider` one.
     """
     own = Patterns(means, legend)
     legends = Patterns(
@@ -69,6 +74,11 @@ def match_values(
             return tagged
         return legends.find_within(value) or legend.classes_of_words(value)
 
-    found = {value: classes for value in values if (classes := classes_of(value))}
+    wider = wider or {}
+    found = {
+        value: classes
+        for value in values
+        if (classes := classes_of(value) or (value in wider and classes_of(wider[value])))
+    }
     rows = [[name in classes for name in legend.names] for classes in found.values()]
     return pd.DataFrame(rows, index=pd.Index(list(found), dtype=object), columns=legend.names, dtype=float)

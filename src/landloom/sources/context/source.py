@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from landloom.core.arrays import Floats, Mask
+from landloom.core.arrays import Mask
 from landloom.core.errors import listed
 from landloom.core.evidence import Evidence, Study
 from landloom.core.options import name_of
 from landloom.core.summary import Summary
 from landloom.io.kinds import is_raster
 from landloom.sources.context.columns import is_named_as_classes
-from landloom.sources.context.features import commonest_first, layer_measures, value_shares
+from landloom.sources.context.features import commonest_first, layer_features, layer_measures
+from landloom.sources.context.grass import GRASS, LAWN, PASTURE, kinds_of_grass
 from landloom.sources.context.layers import Layer, read_layer
 from landloom.sources.context.matching import Patterns, match_values
 from landloom.sources.context.options import ContextOptions
@@ -65,40 +66,29 @@ class ContextSource:
     def evidence(self, earlier: Sequence[Evidence] = ()) -> Evidence:
         """Each class's share of each region, and the share of each of the commonest values."""
         areas, spots, measures = self._overlay
-        pairs, matched, count = pd.concat([areas, spots]), self._matched, len(self.shapes)
-        cover, points = (
-            self._support(self._visible(areas), matched),
-            self._support(self._as_read(spots), matched),
-        )
-        points[:, :-1] /= np.maximum(points[:, -1:], 1)
-
-        claimed = pd.DataFrame((cover + points)[:, :-1], columns=matched.columns).loc[:, matched.any()]
-        tables = [measures, claimed.add_prefix("for:"), value_shares(pairs, count)]
-        if "code" in pairs:  # a model may have learned from a raster's codes before their names could be read
-            tables.append(value_shares(pairs.assign(value=pairs["code"]), count))
-        features = pd.concat(tables, axis=1)
-        features = features.loc[:, ~features.columns.duplicated()]
-        features[measures.isna().all(axis=1)] = np.nan
+        pairs, matched = pd.concat([areas, spots]), self._matched
+        areas, spots = self._visible(areas), self._as_read(spots)
+        shares = self._support(areas, matched) + self._support(spots, matched)
+        features = layer_features(pairs, measures, shares.iloc[:, :-1].loc[:, matched.any().to_numpy()])
 
         # The buildings and points that another source has counted only help it to choose among its classes.
-        counted, refinement = self._counted_by(earlier), None
-        if counted.any():
-            refinement = pd.DataFrame(points[:, :-1] * counted, columns=matched.columns)
-            points = self._support(self._as_read(spots), matched * ~counted)
-            points[:, :-1] /= np.maximum(points[:, -1:], 1)
-        support = cover + points
-        odds = (support[:, :-1] + 1e-9) ** SHARE_EXPONENT
+        counted = self._counted_by(earlier)
+        refinement = self._support(spots, matched).iloc[:, :-1] * counted if counted.any() else None
+        support = self._support(*self._with_grass_told_apart(areas)) + self._support(
+            spots, matched * ~counted
+        )
+        odds = (support.iloc[:, :-1] + 1e-9) ** SHARE_EXPONENT
 
         self._describe(commonest_first(self._as_read(pairs)))
-        is_measure = not isinstance(self.layer, Layer) and self.layer.has_measures
         details = pairs.filter(["region", "value", "share", "zone"]).dropna(subset="value")
+        is_measure = not isinstance(self.layer, Layer) and self.layer.has_measures and matched.empty
         found = Evidence(
             self.name,
-            pd.DataFrame(odds / odds.sum(axis=1, keepdims=True), columns=matched.columns),
-            np.minimum(support[:, -1], 1),
+            odds.div(odds.sum(axis=1), axis=0),
+            support.iloc[:, -1].clip(upper=1).to_numpy(),
             features,
             self.summary,
-            (details[:0] if is_measure and matched.empty else details).reset_index(drop=True),
+            (details[:0] if is_measure else details).reset_index(drop=True),
             trust=TRUST,
             refinement=refinement,
         )
@@ -130,7 +120,8 @@ class ContextSource:
         )
 
     def _match(self, values: Iterable[str]) -> pd.DataFrame:
-        return match_values(sorted(values), self.column, self.study.legend, self.options.means)
+        wider = self.layer.wider if isinstance(self.layer, Layer) else {}
+        return match_values(sorted(values), self.column, self.study.legend, self.options.means, wider)
 
     def _as_read(self, pairs: pd.DataFrame) -> pd.DataFrame:
         """The pairs, with the values whose meaning counts in place of those that name the features."""
@@ -146,9 +137,24 @@ class ContextSource:
         areas = self._as_read(areas)
         return topmost(areas, self._matched) if isinstance(self.layer, Layer) else areas
 
-    def _support(self, pairs: pd.DataFrame, matched: pd.DataFrame) -> Floats:
+    def _with_grass_told_apart(self, areas: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The areas and their values' classes, with grass as lawn or pasture if the legend has both."""
+        matched = self._matched
+        if (
+            not isinstance(self.layer, Layer)
+            or matched.sum(axis=1).get(GRASS, 0) < 2
+            or self.told.find(GRASS)
+        ):
+            return areas, matched
+        values = areas["zone"].map(kinds_of_grass(self.layer)).astype(object).fillna(areas["value"])
+        return areas.assign(value=values), self._match({*matched.index, LAWN, PASTURE})
+
+    def _support(self, pairs: pd.DataFrame, matched: pd.DataFrame) -> pd.DataFrame:
         """The share of each region that means each class and, in the last column, any class."""
-        return by_region(pairs, pd.concat([matched, matched.max(axis=1)], axis=1), len(self.shapes))
+        weights = pd.concat([matched, matched.max(axis=1).rename("")], axis=1)
+        sums = by_region(pairs, weights, len(self.shapes))
+        # Points may stand for more ground than their region has.
+        return pd.DataFrame(sums / np.maximum(sums[:, -1:], 1), columns=weights.columns)
 
     def _counted_by(self, earlier: Sequence[Evidence]) -> Mask:
         """The classes for which an earlier source has used this extract's buildings and points."""
