@@ -27,10 +27,10 @@ from landloom.core.errors import InputError, listed
 from landloom.core.legend import Legend, label_key, load_legend
 from landloom.core.options import Run, split_settings
 from landloom.core.summary import Summary
+from landloom.io.classes import RasterClass
 from landloom.io.companions import CONFIDENCE_ENDING, companions_tag, replacing
 from landloom.io.geotiff import (
     CLASS_NODATA,
-    RasterClass,
     Tiles,
     create_raster,
     geotiff_path,
@@ -38,14 +38,16 @@ from landloom.io.geotiff import (
 )
 from landloom.io.output import atomic, atomic_folder, claim_outputs
 from landloom.publish.wording import raster_tags
-from landloom.sources.image.classifier import Classifier, stored_classifier
+from landloom.sources.image.classifier import CLOSE_CALL, UNLIKE, PixelClassifier
 from landloom.sources.image.extent import Extent, choose_extent
 from landloom.sources.image.opening import open_scene
 from landloom.sources.image.options import ClassifyOptions, HeightUnit, Sensor
 from landloom.sources.image.rules import Rules
+from landloom.sources.image.saving import save_classifier, stored_classifier
+from landloom.sources.image.transfer import report_unclassed
 
 if TYPE_CHECKING:
-    from landloom.sources.image.learning import Lesson
+    from landloom.sources.image.training import TrainingResult
 
 MAX_MMU_PIXELS = 10_000
 
@@ -75,6 +77,7 @@ def classify_image(
     smooth: int | None = None,
     no_align: bool = False,
     model: File | None = None,
+    training_image: RasterInput | None = None,
     save_model: File | None = None,
     mmu: float = 0,
     confidence: bool = False,
@@ -98,7 +101,7 @@ def classify_image(
     output
         The GeoTIFF to write; without one, a temporary file that lasts as long as the process.
     legend
-        The classes and their colours. Examples of other classes teach what to leave as nodata.
+        The classes and their colours. Examples of other classes are left as nodata.
 
     Returns
     -------
@@ -125,22 +128,27 @@ def classify_image(
             f"--mmu is in hectares, and {options.mmu:g} is past the limit of {MAX_MMU_PIXELS:,} pixels."
         )
 
-    lesson, classifier = None, stored_classifier(scene, options, run, summary)
-    if classifier is None:
-        from landloom.sources.image.learning import learn
+    if options.examples is None:
+        trained, classifier = None, stored_classifier(scene, options, run, summary)
+    else:
+        from landloom.sources.image.training import learn
 
-        lesson = learn(scene, options, given.names if given else [], run, summary, compare=options.compare)
-        classifier = lesson.classifier
+        trained = learn(scene, options, given.names if given else [], run, summary, compare=options.compare)
+        classifier = trained.classifier
     legend = _choose_legend(classifier, given, summary)
 
     # The small files wait in a draft folder until the long work has succeeded.
     with replacing(path, outputs), atomic_folder(path.parent) as draft:
-        if lesson is not None:
-            _write_lesson(lesson, {key: draft / extra.name for key, extra in extras.items()}, legend, summary)
+        if trained is not None:
+            _write_training(
+                trained, {key: draft / extra.name for key, extra in extras.items()}, legend, summary
+            )
         tags = raster_tags(legend.title, summary) | companions_tag(draft.iterdir())
-        pixels = _write_map(path, extras.get("confidence"), classifier, extent, legend, least, run, tags)
+        pixels = _write_map(
+            path, extras.get("confidence"), classifier, extent, legend, least, run, tags, summary
+        )
     if options.save_model is not None:
-        classifier.save(options.save_model)
+        save_classifier(classifier, extent, options.save_model, run)
     summary.figures["area_ha"] = {name: count * pixel_ha for name, count in pixels.items()}
     summary.figures["nodata_pixels"] = extent.grid.width * extent.grid.height - sum(pixels.values())
     return ClassRaster(path, legend, summary, outputs)
@@ -160,7 +168,7 @@ def _extra_paths(path: Path, options: ClassifyOptions) -> dict[str, Path]:
     return {key: path.with_name(path.stem + ending) for key, ending in endings.items() if ending}
 
 
-def _choose_legend(classifier: Classifier, given: Legend | None, summary: Summary) -> Legend:
+def _choose_legend(classifier: PixelClassifier, given: Legend | None, summary: Summary) -> Legend:
     model = classifier.model
     if given is None:
         if isinstance(model, Rules) and any(model.colours.values()):
@@ -184,24 +192,27 @@ def _class_codes(names: list[str]) -> list[int]:
 def _write_map(
     path: Path,
     confidence: Path | None,
-    classifier: Classifier,
+    classifier: PixelClassifier,
     extent: Extent,
     legend: Legend,
     least: int,
     run: Run,
     tags: dict[str, str],
+    summary: Summary,
 ) -> dict[str, int]:
     """Stream the class raster and perhaps the confidence raster, and count each class's pixels."""
     codes = dict(zip(legend.names, _class_codes(legend.names), strict=True))
     by_key = {label_key(name): code for name, code in codes.items()}
     lookup = [by_key.get(label_key(name), CLASS_NODATA) for name in classifier.model.names]
     label = partial(classifier.label, np.array([*lookup, CLASS_NODATA], np.uint8), confidence is not None)
-    pixels = dict.fromkeys(codes, 0)
+    pixels, unclassed = dict.fromkeys(codes, 0), dict.fromkeys((UNLIKE, CLOSE_CALL), 0)
 
     def labels(sure: Any) -> Iterator[tuple[Window, Bytes]]:
         for window, planes in extent.stream(label, CLASS_NODATA, run, "Classifying", classifier.tile_size):
             if sure is not None:
-                sure.write(planes[1], 1, window=window)
+                sure.write(planes[2], 1, window=window)
+            for reason in unclassed:
+                unclassed[reason] += int(np.count_nonzero(planes[1] == reason))
             yield window, planes[0]
 
     def counted(tiles: Tiles) -> Iterator[tuple[Window, Bytes]]:
@@ -209,6 +220,9 @@ def _write_map(
             for name, code in codes.items():
                 pixels[name] += int(np.count_nonzero(values == code))
             yield window, values
+        if classifier.envelope is not None:
+            classed = sum(pixels.values())
+            report_unclassed(extent.scene, classed, unclassed[UNLIKE], unclassed[CLOSE_CALL], summary)
         if not any(pixels.values()):
             raise extent.no_data(classifier.features.bands)
 
@@ -225,12 +239,14 @@ def _write_map(
     return pixels
 
 
-def _write_lesson(lesson: "Lesson", paths: dict[str, Path], legend: Legend, summary: Summary) -> None:
+def _write_training(
+    trained: "TrainingResult", paths: dict[str, Path], legend: Legend, summary: Summary
+) -> None:
     import pandas as pd
 
     from landloom.io.tables import write_table
 
-    model = lesson.classifier.model
+    model = trained.classifier.model
     if isinstance(model, Rules):
         from landloom.publish.rule_tree import draw_rules
 
@@ -240,10 +256,10 @@ def _write_lesson(lesson: "Lesson", paths: dict[str, Path], legend: Legend, summ
     if "plot" in paths:
         from landloom.publish.signatures import draw_signatures
 
-        draw_signatures(lesson.signatures, legend.colours, paths["plot"])
-        write_table(lesson.signatures.table, paths["signatures"])
-        write_table(pd.DataFrame(lesson.signatures.pairs()), paths["separability"])
+        draw_signatures(trained.signatures, legend.colours, paths["plot"])
+        write_table(trained.signatures.table, paths["signatures"])
+        write_table(pd.DataFrame(trained.signatures.pairs()), paths["separability"])
     if "methods" in paths:
-        summary.figures.update({f"method_{name}": scores for name, scores in lesson.comparison.items()})
-        table = pd.DataFrame(lesson.comparison).T.astype(float).round(4)
+        summary.figures.update({f"method_{name}": scores for name, scores in trained.comparison.items()})
+        table = pd.DataFrame(trained.comparison).T.astype(float).round(4)
         write_table(table.reset_index(names="method"), paths["methods"])

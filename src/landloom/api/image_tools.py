@@ -28,7 +28,7 @@ from landloom.io.companions import replacing
 from landloom.io.geotiff import create_raster, geotiff_path, write_raster
 from landloom.io.output import claim_outputs
 from landloom.sources.image.extent import choose_extent
-from landloom.sources.image.features import Features
+from landloom.sources.image.features import FeatureReader
 from landloom.sources.image.opening import open_scene
 from landloom.sources.image.options import (
     HeightUnit,
@@ -42,8 +42,8 @@ from landloom.sources.image.scene import Scene
 from landloom.sources.image.terms import (
     INDICES,
     TEXTURE_PERCENTILES,
+    FeatureParser,
     Term,
-    Vocabulary,
     number,
     percentile,
     texture,
@@ -101,18 +101,18 @@ def image_indices(
     options, run = split_settings(IndexOptions, locals())
     path, summary = geotiff_path(output), Summary("indices")
     claim_outputs(run, [path], image, options)
-    vocabulary = Vocabulary(open_scene(image, options, summary))
+    parser = FeatureParser(open_scene(image, options, summary))
     if options.indices is not None:
-        terms = vocabulary.features(options.indices)
+        terms = parser.features(options.indices)
     else:
         # With none to be had, asking for NDVI names the band that is missing.
-        terms = vocabulary.available([*INDICES, "elevation", "slope"]) or vocabulary.features("ndvi")
-    if not vocabulary.scene.reflectance:
+        terms = parser.available([*INDICES, "elevation", "slope"]) or parser.features("ndvi")
+    if not (parser.scene.reflectance or parser.scene.embedding):
         summary.note(
-            f"The units of {vocabulary.scene.name} are unknown, so indices are of its stored values. An "
+            f"The units of {parser.scene.name} are unknown, so indices are of its stored values. An "
             "offset would bias them: give any with --scale and --offset."
         )
-    features = Features.prepare(vocabulary.scene, terms.values(), run)
+    features = FeatureReader.prepare(parser.scene, terms.values(), run)
     return _write_features(path, features, list(terms), options, run, summary)
 
 
@@ -174,7 +174,7 @@ def image_texture(
         "GRAY_LEVELS": str(options.levels),
         "WINDOW": str(options.window),
     }
-    return _write_features(path, Features.prepare(scene, terms, run), names, options, run, summary, tags)
+    return _write_features(path, FeatureReader.prepare(scene, terms, run), names, options, run, summary, tags)
 
 
 @public(RegisterOptions, Run)
@@ -254,7 +254,7 @@ def register_image(
 
 def _write_features(
     path: Path,
-    features: Features,
+    features: FeatureReader,
     names: list[str],
     options: SceneOptions,
     run: Run,
@@ -277,7 +277,7 @@ def _choose_band(scene: Scene, band: str | None) -> tuple[str, Term]:
         if not 1 <= int(band) <= len(names):
             raise InputError(f"{scene.name} has no band {band}. It has {listed(names)}.")
         band = names[int(band) - 1]
-    (name, term), *others = Vocabulary(scene).features(band).items()
+    (name, term), *others = FeatureParser(scene).features(band).items()
     if others:
         raise InputError(f"--band takes one band, not {band}.")
     return name, term
@@ -285,7 +285,7 @@ def _choose_band(scene: Scene, band: str | None) -> tuple[str, Term]:
 
 def _gray_range(scene: Scene, gray: Term, levels: int, run: Run) -> tuple[float, float]:
     ranks = [percentile(gray, rank) for rank in TEXTURE_PERCENTILES]
-    found = Features.prepare(scene, ranks, run).percentiles
+    found = FeatureReader.prepare(scene, ranks, run).percentiles
     low, high = (found[rank] for rank in ranks)
     # Whole numbers that fit the levels are levels already.
     fits = low.is_integer() and high.is_integer() and 0 <= low <= levels / 2 <= high < levels
@@ -299,8 +299,9 @@ def _storage(scene: Scene) -> tuple[str, float]:
         for band in scene.bands.values()
     }
     dtype, nodata = kinds.pop()
-    if kinds or nodata is None or "int" not in dtype:
-        return next(iter(scene.bands.values())).raster.read_dtype.name, np.nan
+    raster = next(iter(scene.bands.values())).raster
+    if kinds or nodata is None or "int" not in dtype or raster.quantised:
+        return raster.read_dtype.name, np.nan
     return dtype, nodata
 
 

@@ -22,6 +22,7 @@ from landloom.core.arrays import Array
 from landloom.core.errors import InputError
 from landloom.core.options import name_of
 from landloom.io.datasets import MAX_BANDS, address_of, cache_limit, check_dataset, open_dataset, reason
+from landloom.io.embeddings import dequantise, embedding_kind
 from landloom.io.grids import Grid
 from landloom.io.output import DRAFT_PREFIX, mark_inputs
 
@@ -60,6 +61,8 @@ class Raster:
         Whether a mask or an alpha band marks the valid pixels.
     wide_blocks
         Whether the file is stored in strips or blocks that span several tiles.
+    embedding
+        Which ready-made embedding it holds, if any. `read` decodes AlphaEarth's integers.
     """
 
     source: str | Array = field(repr=False)
@@ -75,6 +78,7 @@ class Raster:
     tags: dict[str, str] = field(default_factory=dict)
     masked: bool = False
     wide_blocks: bool = False
+    embedding: str | None = None
     _handles: _Handles = field(default_factory=_Handles, repr=False, init=False)
 
     @classmethod
@@ -98,17 +102,19 @@ class Raster:
                 f"An array of shape {values.shape} has {count} bands. Put the bands on the "
                 f"first axis, at most {MAX_BANDS}, and give one name for each."
             )
+        names = tuple(names or [""] * count)
         return cls(
             source=values,
             name=name,
             grid=Grid(_choose_crs(None, crs, name), transform, width, height),
             dtype=values.dtype.name,
-            descriptions=tuple(names or [""] * count),
+            descriptions=names,
             colours=("undefined",) * count,
             nodata=(nodata,) * count,
             scales=(1.0,) * count,
             offsets=(0.0,) * count,
             units=("",) * count,
+            embedding=embedding_kind(names, values.dtype.name, {}),
         )
 
     @property
@@ -121,6 +127,11 @@ class Raster:
         """What `read` gives: single precision, unless the one band may hold long class codes."""
         one_band = self.count - self.colours.count("alpha") == 1
         return np.result_type(self.dtype if one_band else np.float32, np.float32)
+
+    @property
+    def quantised(self) -> bool:
+        """Whether it holds AlphaEarth's integers."""
+        return self.embedding == "alphaearth" and self.dtype.startswith("int")
 
     @property
     def dataset(self) -> Any:
@@ -204,6 +215,8 @@ class Raster:
                 raise InputError(f"{self.name} holds numbers past the limit of 2^53. Recode them.")
         if mask is not None:
             np.copyto(result, np.nan, where=mask == 0)
+        if self.quantised:
+            dequantise(result)
 
     def _read_file(self, window: Window, bands: list[int], shape: tuple[int, ...]) -> tuple[Any, Any]:
         how, indexes = {"window": window, "out_shape": shape}, [band + 1 for band in bands]
@@ -286,13 +299,15 @@ def _describe(dataset: Any, address: str, name: str, crs: Any, located: bool) ->
         pairs = zip(values, band_tags, strict=True)
         return tuple(_number(own.get(key), unset) if value == unset else value for value, own in pairs)
 
+    dtype = np.result_type(*set(dataset.dtypes)).name
+    descriptions = tuple(text or "" for text in dataset.descriptions)
     unmasked = ([MaskFlags.all_valid], [MaskFlags.nodata])
     return Raster(
         source=address,
         name=name,
         grid=Grid(crs if _is_on_earth(crs) else CRS(), dataset.transform, dataset.width, dataset.height),
-        dtype=np.result_type(*set(dataset.dtypes)).name,
-        descriptions=tuple(text or "" for text in dataset.descriptions),
+        dtype=dtype,
+        descriptions=descriptions,
         colours=tuple(colour.name for colour in dataset.colorinterp),
         nodata=declared(dataset.nodatavals, None, "_FillValue"),
         scales=declared(dataset.scales, 1.0, "scale_factor"),
@@ -303,6 +318,7 @@ def _describe(dataset: Any, address: str, name: str, crs: Any, located: bool) ->
             flags not in unmasked and MaskFlags.alpha not in flags for flags in dataset.mask_flag_enums
         ),
         wide_blocks=dataset.block_shapes[0][1] > TILE_SIZE,
+        embedding=embedding_kind(descriptions, dtype, tags),
     )
 
 

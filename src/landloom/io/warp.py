@@ -1,4 +1,8 @@
-"""Read a raster onto another grid. A pixel's value does not depend on the window that it is read in."""
+"""Read a raster onto another grid. A pixel's value does not depend on the window that it is read in.
+
+That is why this is not a WarpedVRT, whose values move with the window unless it projects every pixel, which
+takes four times as long as this (benchmarks/rasters.py). `sample` also serves registration's polynomials.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import partial

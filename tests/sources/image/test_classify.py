@@ -11,8 +11,10 @@ from scipy.stats import multivariate_normal
 
 from landloom import InputError, classify_image
 from landloom.core.options import Run
-from landloom.sources.image.classifier import Classifier
-from landloom.sources.image.maxlik import Gaussians
+from landloom.core.summary import Summary
+from landloom.sources.image.maxlik import MaximumLikelihood
+from landloom.sources.image.options import ImageOptions
+from landloom.sources.image.saving import stored_classifier
 from landloom.sources.image.signatures import Signatures
 
 
@@ -34,7 +36,8 @@ def test_each_method_recovers_the_classes_and_its_model_repeats_it(planted, tool
 
     # What a worker is sent gives, for a tile, just what the whole image gives there.
     scene = tools.scene(planted.image)
-    classifier = pickle.loads(pickle.dumps(Classifier.load(model, scene, Run(), smooth=5)))
+    classifier = stored_classifier(scene, ImageOptions(model=model, smooth=5), Run(), Summary())
+    classifier = pickle.loads(pickle.dumps(classifier))
     whole = classifier.probabilities(scene.grid.window)
     tile = rasterio.windows.Window(25, 1, 41, 17)
     assert np.array_equal(classifier.probabilities(tile), whole[:, *tile.toslices()])
@@ -48,7 +51,7 @@ def test_maximum_likelihood_equals_the_normal_density(priors):
     groups = [values[labels == label].astype(float) for label in (0, 1)]
     density = np.array([multivariate_normal(g.mean(axis=0), np.cov(g.T)).pdf(values) for g in groups])
     density *= [[300], [60]] if priors == "sample" else 1
-    found = Gaussians.fit(values, labels, priors=priors).predict_planes(values.T)
+    found = MaximumLikelihood(priors).fit(values, labels).predict_proba(values).T
     np.testing.assert_allclose(found, density / density.sum(axis=0), atol=2e-3)
 
 

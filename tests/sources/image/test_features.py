@@ -10,8 +10,8 @@ from landloom import InputError
 from landloom.api.image_tools import image_indices, image_texture
 from landloom.core.options import Run
 from landloom.io.rasters import Raster
-from landloom.sources.image.features import Features
-from landloom.sources.image.terms import Vocabulary
+from landloom.sources.image.features import FeatureReader
+from landloom.sources.image.terms import FeatureParser
 from landloom.sources.image.texture import MEASURES
 
 
@@ -81,7 +81,9 @@ def test_a_window_equals_the_same_part_of_the_whole(planted, tools):
     text = (
         "smooth(ndvi, 63), spread(red, 7), roughness(nir, 15), entropy(smooth(nir, 3), 5), smooth(slope, 3)"
     )
-    features = Features.prepare(scene, Vocabulary(scene, relative=True).features(text).values(), Run())
+    features = FeatureReader.prepare(
+        scene, FeatureParser(scene, relative=True).features(text).values(), Run()
+    )
     whole = features.stack(scene.grid.window)
     for window in (Window(0, 0, 11, 13), Window(41, 37, 49, 9), Window(45, 35, 1, 1)):
         assert np.array_equal(features.stack(window), whole[:, *window.toslices()], equal_nan=True)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from landloom import InputError, classify_image
 from landloom.core.options import Run
-from landloom.sources.image.classifier import Classifier
+from landloom.sources.image.classifier import PixelClassifier
 from landloom.sources.image.rules import parse_rules, quoted
 
 HEAD = 'units = "reflectance"\n'
@@ -29,7 +29,7 @@ def scene(tools):
 
 
 def labels(text, scene):
-    classifier = Classifier.bind(parse_rules(text, scene), scene, Run(workers=1))
+    classifier = PixelClassifier.bind(parse_rules(text, scene), scene, Run(workers=1))
     return [classifier.model.names[k] for k in classifier.probabilities(scene.grid.window).argmax(0).ravel()]
 
 
@@ -117,7 +117,7 @@ def test_faults_are_refused(scene, text, message):
 
 
 def test_a_tile_is_freed_without_waiting_for_the_collector(scene):
-    classifier = Classifier.bind(parse_rules(HEAD + "if red < 0.5: a\nelse: b", scene), scene, Run())
+    classifier = PixelClassifier.bind(parse_rules(HEAD + "if red < 0.5: a\nelse: b", scene), scene, Run())
     patch = classifier.features.at(scene.grid.window)
     watched = weakref.ref(patch)
     gc.disable()

@@ -30,9 +30,17 @@ def test_evidence_is_weighted_by_coverage(planted, tools):
     assert evidence.features[2:].isna().all(axis=None)
 
 
-def test_without_examples_the_rules_speak(planted, tools):
+def test_without_examples_the_rules_are_used(planted, tools):
     regions = tools.layer([shapely.box(5, 10, 20, 30), shapely.box(70, 10, 80, 30)])
     evidence = ImageSource(ImageOptions(path=planted.image), study(regions)).evidence()
     assert evidence.likelihoods.idxmax(axis=1).tolist() == ["forest_grass", "water"]
     with pytest.raises(InputError, match="does not overlap the regions"):
         ImageSource(ImageOptions(path=planted.image), study(regions.translate(90_000)))
+
+
+def test_trees_on_a_small_lot_are_mostly_its_garden(planted, tools):
+    regions = tools.layer([shapely.box(10, 10, 10.5, 11), shapely.box(5, 10, 20, 30)])
+    for method, built in (("auto", [True, False]), ("paper", [False, False])):
+        evidence = ImageSource(ImageOptions(path=planted.image, method=method), study(regions)).evidence()
+        assert (evidence.likelihoods.construction > 0.5).tolist() == built
+        assert (evidence.features.share_construction < 0.1).all()

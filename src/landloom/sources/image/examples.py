@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,21 +11,20 @@ import shapely
 from rasterio.windows import Window
 
 from landloom.compute.tiles import plan_tiles
-from landloom.compute.workers import run_tasks
 from landloom.core.arrays import Array, Indices, Mask, Singles
 from landloom.core.errors import InputError, listed
 from landloom.core.legend import MAX_CLASSES
 from landloom.core.options import Run, name_of
 from landloom.core.summary import Summary
-from landloom.io.geotiff import read_classes
+from landloom.io.classes import read_classes
 from landloom.io.grids import Grid
 from landloom.io.kinds import is_raster
 from landloom.io.labels import LABEL_COLUMNS, clean_labels, report_thin
 from landloom.io.tables import find_column, require_column
-from landloom.io.vectors import read_vector
+from landloom.io.vectors import attribute_columns, read_vector
 from landloom.io.warp import read_onto
 from landloom.regions.zonal import shapes_by_tile
-from landloom.sources.image.features import Features
+from landloom.sources.image.features import FeatureReader, read_pixels
 from landloom.sources.image.opening import open_beside
 from landloom.sources.image.options import ImageOptions
 from landloom.sources.image.scene import Scene
@@ -34,7 +32,6 @@ from landloom.sources.image.scene import Scene
 # Past this many pixels, examples are thinned evenly.
 MAX_PIXELS = 250_000
 _RASTER_SITE = 8  # in a class raster, the pixels of one class in a square this wide make a site
-_SAMPLE_TILE = 256
 _KEPT_OF_EACH_CLASS = 50
 
 
@@ -73,17 +70,9 @@ class Examples:
         rare = pd.Series(ordered.labels).groupby(ordered.labels).cumcount().to_numpy() < _KEPT_OF_EACH_CLASS
         return ordered[rare | (np.arange(len(self)) < most)]
 
-    def values(self, features: Features, run: Run) -> Singles:
+    def values(self, features: FeatureReader, run: Run) -> Singles:
         """Compute features at the pixels, as (pixels, terms), reading only near them."""
-        tile = (self.rows + 1) // _SAMPLE_TILE * 2**31 + (self.columns + 1) // _SAMPLE_TILE
-        order = np.argsort(tile, kind="stable")
-        groups = np.split(order, np.flatnonzero(np.diff(tile[order])) + 1)
-        places = [(self.rows[group], self.columns[group]) for group in groups]
-        parts = run_tasks(partial(_values_at, features), places, run, label="Reading examples")
-        result = np.empty((len(self), len(features.terms)), np.float32)
-        for group, part in zip(groups, parts, strict=True):
-            result[group] = part.T
-        return result
+        return read_pixels(features, self.rows, self.columns, run, "Reading examples")
 
 
 def read_labelled_shapes(options: ImageOptions, spellings: Sequence[str] = ()) -> tuple[Any, pd.Series]:
@@ -92,7 +81,7 @@ def read_labelled_shapes(options: ImageOptions, spellings: Sequence[str] = ()) -
     table = read_vector(
         options.examples, layer=options.layer, crs=options.crs, encoding=options.encoding, option="--layer"
     ).reset_index(drop=True)
-    others = [column for column in table.columns if column != table.geometry.name]
+    others = attribute_columns(table)
     if options.column is not None:
         column = require_column(table, options.column, name)
     elif (column := others[0] if len(others) == 1 else find_column(table, *LABEL_COLUMNS)) is None:
@@ -101,11 +90,11 @@ def read_labelled_shapes(options: ImageOptions, spellings: Sequence[str] = ()) -
 
 
 def read_examples(
-    options: ImageOptions, bands: Features, spellings: Sequence[str], run: Run, summary: Summary
+    options: ImageOptions, bands: FeatureReader, spellings: Sequence[str], run: Run, summary: Summary
 ) -> tuple[Examples, Singles]:
     """Give the labelled pixels at which all of `bands` have data, with those values; count the rest."""
     scene, name = bands.scene, name_of(options.examples, "the examples")
-    if is_raster(options.examples):
+    if is_raster(options.examples, options.layer):
         labels, (rows, columns, sites) = _raster_pixels(options, scene, spellings)
     else:
         shapes, labels = read_labelled_shapes(options, spellings)
@@ -177,13 +166,6 @@ def _undisputed(examples: Examples, summary: Summary) -> Mask:
     if count := len(table[disputed].drop_duplicates(["row", "column"])):
         summary.note(f"Pixels left out because examples of different classes share them: {count:,}.")
     return np.asarray(first & ~disputed)
-
-
-def _values_at(features: Features, place: tuple[Indices, Indices]) -> Singles:
-    rows, columns = place
-    top, left = int(rows.min()), int(columns.min())
-    window = Window(left, top, int(columns.max()) + 1 - left, int(rows.max()) + 1 - top)
-    return features.at(window).pick(features.terms, (rows - top, columns - left))
 
 
 def _shape_pixels(shapes: Array, grid: Grid) -> tuple[Indices, Indices, Indices]:

@@ -1,6 +1,6 @@
 """Compute features for a window of a scene, with the same values wherever the window is cut."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 from typing import Any
@@ -11,7 +11,7 @@ from rasterio.windows import Window
 from landloom.compute.jit import njit
 from landloom.compute.tiles import Tile, plan_tiles, trim
 from landloom.compute.workers import run_tasks
-from landloom.core.arrays import Mask, Singles
+from landloom.core.arrays import Array, Indices, Mask, Singles
 from landloom.core.options import Run
 from landloom.io.warp import read_onto
 from landloom.sources.image.scene import Scene
@@ -22,10 +22,11 @@ from landloom.sources.image.texture import glcm, quantise
 _CHIP = 128
 _CHIPS_A_BATCH = 64
 _ENOUGH_PIXELS = 100_000
+_SAMPLE_TILE = 256
 
 
 @dataclass(frozen=True)
-class Features:
+class FeatureReader:
     """Terms bound to a scene, with the percentiles of it that they refer to."""
 
     scene: Scene
@@ -33,7 +34,7 @@ class Features:
     percentiles: dict[Term, float]
 
     @classmethod
-    def prepare(cls, scene: Scene, terms: Iterable[Term], run: Run) -> "Features":
+    def prepare(cls, scene: Scene, terms: Iterable[Term], run: Run) -> "FeatureReader":
         """Measure what the terms need to know about the whole scene."""
         terms = tuple(terms)
         known: dict[Term, float] = {}
@@ -56,19 +57,19 @@ class Features:
         """The size of a pixel, for slopes."""
         return self.scene.grid.pixel_metres
 
-    def at(self, window: Window) -> "Patch":
+    def at(self, window: Window) -> "FeatureTile":
         """Read a window, from which terms are then computed on demand."""
-        return Patch(self, window)
+        return FeatureTile(self, window)
 
     def stack(self, window: Window) -> Singles:
         """Compute every term, as (terms, rows, columns)."""
         return self.at(window).stack(self.terms)
 
 
-class Patch:
+class FeatureTile:
     """The features of one window. A step that several terms share is computed once."""
 
-    def __init__(self, features: Features, window: Window) -> None:
+    def __init__(self, features: FeatureReader, window: Window) -> None:
         self._features = features
         self._tile = Tile(window, features.halo)
         self._bands = features.scene.read(self._tile.padded, features.bands)
@@ -137,6 +138,33 @@ class Patch:
         return getattr(np, term.op)(*args)
 
 
+def read_pixels(
+    read: FeatureReader | Callable[[Window], Array],
+    rows: Indices,
+    columns: Indices,
+    run: Run,
+    label: str = "",
+) -> Singles:
+    """Give features, or what `read` gives for a window, at some pixels as (pixels, layers)."""
+    if not len(rows):
+        return np.empty((0, 0), np.float32)
+    tile = (rows + 1) // _SAMPLE_TILE * 2**31 + (columns + 1) // _SAMPLE_TILE
+    order = np.argsort(tile, kind="stable")
+    groups = np.split(order, np.flatnonzero(np.diff(tile[order])) + 1)
+    places = [(rows[group], columns[group]) for group in groups]
+    found = np.hstack(list(run_tasks(partial(_read_near, read), places, run, label=label)))
+    return np.asarray(found.T[np.argsort(order)])
+
+
+def _read_near(read: FeatureReader | Callable[[Window], Array], place: tuple[Indices, Indices]) -> Array:
+    rows, columns = place
+    top, left = int(rows.min()), int(columns.min())
+    window = Window(left, top, int(columns.max()) + 1 - left, int(rows.max()) + 1 - top)
+    if isinstance(read, FeatureReader):
+        return read.at(window).pick(read.terms, (rows - top, columns - left))
+    return read(window)[:, rows - top, columns - left]
+
+
 @lru_cache(maxsize=16)
 def _spent_after(terms: tuple[Term, ...]) -> list[list[Term]]:
     """List for each term the computed steps that no later one needs."""
@@ -190,12 +218,12 @@ def _measure(scene: Scene, terms: Sequence[Term], known: dict[Term, float], run:
         if not short:
             break
         batch = [chips[i] for i in np.sort(order[start : start + _CHIPS_A_BATCH])]
-        for planes in run_tasks(partial(Features.stack, Features(scene, short, known)), batch, run):
+        for planes in run_tasks(partial(FeatureReader.stack, FeatureReader(scene, short, known)), batch, run):
             for term, plane in zip(short, planes, strict=True):
                 samples[term].append(plane[np.isfinite(plane)])
     for subject, parts in samples.items():
         if not len(values := np.concatenate(parts)):
-            raise scene.no_data(Features(scene, (subject,), known).bands)
+            raise scene.no_data(FeatureReader(scene, (subject,), known).bands)
         asked = [part for part in wanted if part.args[0] == subject]
         found = np.percentile(values, [part.value for part in asked], method="nearest")
         known.update(zip(asked, found.tolist(), strict=True))

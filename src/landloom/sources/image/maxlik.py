@@ -3,8 +3,7 @@
 A pixel x goes to the class with the greatest log prior - log|C| / 2 - (x - m)' inv(C) (x - m) / 2.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -12,6 +11,7 @@ import numpy as np
 from landloom.compute.jit import njit
 from landloom.core.arrays import Array, Floats, Indices, Singles
 from landloom.core.errors import InputError
+from landloom.learning.saving import Stored
 
 _BLOCK = 512
 # With this many pixels for each feature, a class's own covariance is taken as it is.
@@ -39,7 +39,7 @@ def class_moments(values: Array, labels: Indices, borrow: bool = False) -> tuple
 
 
 @dataclass(frozen=True)
-class Gaussians:
+class Gaussians(Stored):
     """One normal distribution for each class.
 
     Attributes
@@ -55,28 +55,10 @@ class Gaussians:
     shift: Singles
     constant: Singles
 
-    @classmethod
-    def fit(cls, values: Array, labels: Indices, *, priors: str = "equal", borrow: bool = False) -> Self:
-        """Fit to (pixels, features) and labels from 0; rows with a gap are left out."""
-        whole = np.isfinite(values).all(axis=1)
-        if len(np.unique(labels[whole])) <= labels.max():
-            raise InputError(
-                "Maximum likelihood cannot use features with gaps, and one class has only those."
-            )
-        means, covariances = class_moments(values[whole], labels[whole], borrow)
-        centre = means.mean(axis=0).astype(np.float32)
-        roots = np.linalg.cholesky(covariances)
-        whitening = np.linalg.inv(roots) / np.sqrt(2)
-        constant = -np.log(np.diagonal(roots, axis1=1, axis2=2)).sum(axis=1)
-        if priors == "sample":
-            constant += np.log(np.bincount(labels))
-        shift = np.einsum("kij,kj->ki", whitening, centre - means)
-        return cls(centre, *(part.astype(np.float32) for part in (whitening, shift, constant)))
-
-    def tempered(self, temperature: float) -> Self:
-        """Divide every score, which makes the probabilities less sure and keeps their order."""
-        root = np.float32(np.sqrt(temperature))
-        return type(self)(self.centre, self.whitening / root, self.shift / root, self.constant / root**2)
+    def tempered(self, inverse_temperature: float) -> Self:
+        """Multiply every score, which changes how sure the probabilities are and keeps their order."""
+        root = np.float32(np.sqrt(inverse_temperature))
+        return type(self)(self.centre, self.whitening * root, self.shift * root, self.constant * root**2)
 
     def scores(self, planes: Singles) -> Singles:
         """Give log probabilities up to a constant, from (features, pixels) to (classes, pixels)."""
@@ -92,23 +74,53 @@ class Gaussians:
         odds = np.exp(np.maximum(scores - scores.max(axis=0), -60))
         return np.asarray(odds / odds.sum(axis=0))
 
-    def to_arrays(self, prefix: str = "") -> dict[str, Array]:
-        """Give the parameters as named arrays."""
-        return {prefix + field.name: getattr(self, field.name) for field in fields(self)}
+    def is_sound(self) -> bool:
+        """Check the shapes, because the kernel does not."""
+        (classes,), (size,) = self.constant.shape, self.centre.shape
+        return self.whitening.shape == (classes, size, size) and self.shift.shape == (classes, size)
 
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array], prefix: str = "") -> Self:
-        """Rebuild from `to_arrays`, checking the shapes, because the kernel does not."""
-        model = cls(*(arrays[prefix + field.name].astype(np.float32) for field in fields(cls)))
-        (classes,), (size,) = model.constant.shape, model.centre.shape
-        if model.whitening.shape != (classes, size, size) or model.shift.shape != (classes, size):
-            raise ValueError("the shapes disagree")
-        return model
+    @property
+    def means(self) -> Floats:
+        """Each class's mean, as (classes, features)."""
+        return np.asarray(self.centre - np.linalg.solve(self.whitening, self.shift[..., None])[..., 0])
 
     @property
     def feature_count(self) -> int:
         """How many features a pixel has."""
         return len(self.centre)
+
+
+@dataclass
+class MaximumLikelihood:
+    """An estimator whose `priors` are ``equal`` or the ``sample``'s. `borrow` is as for `class_moments`."""
+
+    priors: str = "equal"
+    borrow: bool = False
+    gaussians_: Gaussians = field(init=False, repr=False, compare=False)
+
+    def fit(self, rows: Array, codes: Indices) -> Self:
+        """Learn from (rows, features); rows with a gap are left out."""
+        whole = np.isfinite(rows).all(axis=1)
+        if len(np.unique(codes[whole])) <= codes.max():
+            raise InputError(
+                "Maximum likelihood cannot use features with gaps, and one class has only those."
+            )
+        means, covariances = class_moments(rows[whole], codes[whole], self.borrow)
+        centre = means.mean(axis=0).astype(np.float32)
+        roots = np.linalg.cholesky(covariances)
+        whitening = np.linalg.inv(roots) / np.sqrt(2)
+        constant = -np.log(np.diagonal(roots, axis1=1, axis2=2)).sum(axis=1)
+        if self.priors == "sample":
+            constant += np.log(np.bincount(codes))
+        shift = np.einsum("kij,kj->ki", whitening, centre - means)
+        self.gaussians_ = Gaussians(
+            centre, *(part.astype(np.float32) for part in (whitening, shift, constant))
+        )
+        return self
+
+    def predict_proba(self, rows: Array) -> Singles:
+        """Give probabilities, shape (rows, classes)."""
+        return self.gaussians_.predict_planes(rows.T).T
 
 
 @njit(nogil=True)

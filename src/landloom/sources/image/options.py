@@ -103,12 +103,17 @@ class ImageOptions(TerrainOptions):
         "from the image.",
     )
     model: Input | None = Field(None, description="A saved model to use in place of examples.")
+    training_image: Input | None = Field(
+        None, description="For a model saved before 0.3, the image that it learned from, to normalise to."
+    )
     save_model: Input | None = Field(None, description="Save what was learned to this file.")
 
     @model_validator(mode="after")
     def _one_classifier(self) -> Self:
         if sum(value is not None for value in (self.examples, self.rules, self.model)) > 1:
             raise ValueError("Give only one of --examples, --rules and --model.")
+        if self.training_image is not None and self.model is None:
+            raise ValueError("--training-image needs --model.")
         if self.examples is None:
             learning = {"method": self.method not in ("auto", "paper"), "features": self.features}
             for name, value in {**learning, "save-model": self.save_model}.items():

@@ -25,9 +25,9 @@ import numpy as np
 from landloom.core.arrays import Singles
 from landloom.core.errors import InputError, listed
 from landloom.core.legend import label_key
-from landloom.sources.image.features import Patch
+from landloom.sources.image.features import FeatureTile
 from landloom.sources.image.scene import Scene
-from landloom.sources.image.terms import MAX_CHARACTERS, Term, Vocabulary, literal_number, parse_text
+from landloom.sources.image.terms import MAX_CHARACTERS, FeatureParser, Term, literal_number, parse_text
 
 SHIPPED = Path(__file__).parent
 FORMAT = 1
@@ -76,7 +76,7 @@ class Rules:
         """Every test."""
         return [node.test for node in walk(self.root) if isinstance(node, Branch)]
 
-    def scores(self, patch: Patch, exact: bool = True) -> Singles:
+    def scores(self, patch: FeatureTile, exact: bool = True) -> Singles:
         """Give probabilities as (classes, rows, columns), NaN where there is no data."""
         leaves: list[Leaf] = []
         reached = np.zeros(patch.valid.shape, np.uint16)
@@ -130,7 +130,7 @@ def read_rules(source: Any, scene: Scene) -> Rules:
 
 def parse_rules(text: str, scene: Scene, name: str = "The rules") -> Rules:
     """Parse rules, and check that the scene has their units and all that they test."""
-    parser = _Parser(Vocabulary(scene))
+    parser = _Parser(FeatureParser(scene))
     try:
         statements = parse_text(text)
         while statements and isinstance(statements[0], ast.Assign):
@@ -146,7 +146,7 @@ def parse_rules(text: str, scene: Scene, name: str = "The rules") -> Rules:
 
 @dataclass
 class _Parser:
-    vocabulary: Vocabulary
+    features: FeatureParser
     units: str = ""
     classes: dict[str, tuple[str, str]] = field(default_factory=dict)
     line: int = 0
@@ -167,11 +167,11 @@ class _Parser:
             case ast.Assign([ast.Name("optional")], ast.List(names) | ast.Tuple(names)):
                 self.require_units()
                 for text in map(ast.unparse, names):
-                    if not self.vocabulary.available([text]):
-                        self.vocabulary.defined[text.lower()] = Term("missing")
+                    if not self.features.available([text]):
+                        self.features.defined[text.lower()] = Term("missing")
             case ast.Assign([ast.Name(name)], value):
                 self.require_units()
-                self.vocabulary.defined[name.lower()] = self.vocabulary.term(value)
+                self.features.defined[name.lower()] = self.features.term(value)
             case _:
                 raise InputError("Write a definition as: name = feature.")
 
@@ -201,13 +201,13 @@ class _Parser:
     def _set_units(self, units: str) -> None:
         if units not in ("reflectance", "relative") or self.units:
             raise InputError('Declare the units once, as "reflectance" or "relative".')
-        scene = self.vocabulary.scene
+        scene = self.features.scene
         if units == "reflectance" and not scene.reflectance:
             raise InputError(
                 f"The rules are in reflectance, and the units of {scene.name} are unknown. Give them "
                 'with --scale and --offset, or use rules with units = "relative".'
             )
-        self.units, self.vocabulary.relative = units, units == "relative"
+        self.units, self.features.relative = units, units == "relative"
 
     def _add_class(self, node: ast.expr | None, colour: str = "") -> str:
         match node:
@@ -227,7 +227,7 @@ class _Parser:
             case ast.UnaryOp(ast.Not(), part):
                 return Term("logical_not", (self._test(part),))
             case ast.Compare(first, operators, rest) if all(type(o) in _COMPARISONS for o in operators):
-                sides = [self.vocabulary.term(side) for side in (first, *rest)]
+                sides = [self.features.term(side) for side in (first, *rest)]
                 tests = [
                     Term(_COMPARISONS[type(o)], (sides[i], sides[i + 1])) for i, o in enumerate(operators)
                 ]

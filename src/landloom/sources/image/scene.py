@@ -18,17 +18,13 @@ from landloom.sources.image.bands import is_cloud
 
 @dataclass(frozen=True)
 class Band:
-    """Where a band is stored, and how its values become reflectance.
-
-    A value is `scale` times the stored one plus `offset`, or AlphaEarth's signed square if `squared`.
-    """
+    """Where a band is stored, and how its values become reflectance."""
 
     raster: Raster
     index: int
     scale: float = 1.0
     offset: float = 0.0
     fill: float | None = None
-    squared: bool = False
 
 
 @dataclass(frozen=True)
@@ -94,8 +90,6 @@ class Scene:
         for plane, band in zip(values, bands, strict=True):
             if band.fill is not None:
                 np.copyto(plane, np.nan, where=plane == band.fill)
-            if not stored and band.squared:
-                plane *= np.abs(plane)
             if not stored and (band.scale, band.offset) != (1, 0):
                 plane *= band.scale
                 plane += band.offset

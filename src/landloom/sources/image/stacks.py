@@ -11,6 +11,7 @@ from rasterio.windows import Window
 from landloom.core.arrays import Array
 from landloom.core.errors import InputError, listed
 from landloom.core.summary import Summary
+from landloom.io.embeddings import EMBEDDINGS, named_axes
 from landloom.io.products import BandFile, Product
 from landloom.io.rasters import Raster
 from landloom.sources.image.bands import (
@@ -21,7 +22,6 @@ from landloom.sources.image.bands import (
     is_packed_fmask,
     name_bands,
 )
-from landloom.sources.image.embeddings import open_embedding
 from landloom.sources.image.options import SceneOptions
 from landloom.sources.image.scene import Band, Quality, Scene
 
@@ -33,8 +33,8 @@ def open_stack(
 ) -> Scene:
     """Put rasters' bands on the finest of their grids. `product` is the one that the files belong to."""
     name = listed((raster.name for raster in rasters), 2)
-    if embedding := open_embedding(rasters, name, options, summary):
-        return embedding
+    if (kind := options.sensor or rasters[0].embedding) in EMBEDDINGS:
+        return _embedding(rasters, name, str(kind), options, summary)
     given = None if options.bands is None else [word.strip() for word in options.bands.split(",")]
     if given and len(given) == sum(raster.count for raster in rasters):
         words = iter(given)
@@ -63,11 +63,29 @@ def open_stack(
         elif text != "-":
             bands[band] = Band(raster, index, raster.scales[index], raster.offsets[index], options.nodata)
     grid = max((raster.grid for raster in rasters), key=lambda grid: grid.width)
-    aliases = {old: new for old, new in zip(plain, names, strict=True) if old != new}
+    aliases = {old: new for old, new in zip(plain, names, strict=True) if old != new and new in bands}
     scene = Scene(name, grid, bands, False, tuple(quality), aliases=aliases)
     for raster in rasters:
         scene.require_overlap(raster.grid, raster.name)
     return _with_units(scene if options.nodata is not None else _with_fill(scene, summary), options, summary)
+
+
+def _embedding(rasters: list[Raster], name: str, kind: str, options: SceneOptions, summary: Summary) -> Scene:
+    raster = replace(rasters[0], embedding=kind)
+    if len(rasters) > 1:
+        raise InputError(f"{name} must be one raster of embeddings. Join tiles first, with gdalbuildvrt.")
+    if options.bands is not None or options.scale is not None or options.offset is not None:
+        raise InputError(f"{name} holds embeddings, which take no --bands, --scale or --offset.")
+    if "int" in raster.dtype and not raster.quantised:
+        wanted = "a GeoTIFF from GeoTessera" if kind == "tessera" else "its signed bytes, or floats"
+        raise InputError(f"{name} holds {raster.dtype} numbers, which cannot be decoded. Give {wanted}.")
+    if options.nodata is not None:
+        raster = replace(raster, nodata=(options.nodata,) * raster.count)
+    axes = named_axes(raster.descriptions, kind) or range(raster.count)
+    bands = {EMBEDDINGS[kind].band_name.format(axis): Band(raster, index) for index, axis in enumerate(axes)}
+    aliases = dict(zip(name_bands(raster.descriptions, None), bands, strict=True))
+    summary.credit(EMBEDDINGS[kind].credit)
+    return Scene(name, raster.grid, bands, reflectance=False, blanks=(0,), aliases=aliases, embedding=True)
 
 
 def quality_band(raster: Raster, index: int, kind: str) -> Quality:

@@ -135,7 +135,7 @@ def literal_number(node: ast.expr) -> float | None:
 
 
 @dataclass
-class Vocabulary:
+class FeatureParser:
     """Turns expressions into terms for one scene.
 
     Attributes

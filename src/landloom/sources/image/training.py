@@ -11,17 +11,17 @@ from landloom.core.errors import listed
 from landloom.core.options import Run
 from landloom.core.summary import Summary
 from landloom.learning.trees import Trees
-from landloom.sources.image.classifier import Blend, Classifier, Member
-from landloom.sources.image.cross_validation import MANY_SITES, Trials, blend_methods
+from landloom.sources.image.classifier import Ensemble, FittedMethod, PixelClassifier
+from landloom.sources.image.cross_validation import MANY_SITES, MethodValidator, fit_ensemble
 from landloom.sources.image.examples import Examples, read_examples
-from landloom.sources.image.features import Features
-from landloom.sources.image.maxlik import Gaussians
-from landloom.sources.image.methods import FeatureSets, make_method
+from landloom.sources.image.features import FeatureReader
+from landloom.sources.image.maxlik import MaximumLikelihood
+from landloom.sources.image.methods import FeatureSets
 from landloom.sources.image.options import ImageOptions
 from landloom.sources.image.rules import FORMAT, Rules, parse_rules, quoted
 from landloom.sources.image.scene import Scene
 from landloom.sources.image.signatures import Signatures
-from landloom.sources.image.terms import Term, Vocabulary, bands_of
+from landloom.sources.image.terms import FeatureParser, Term, bands_of
 
 COMPARED = ("maxlik", "tree", "forest", "boosted", "auto")
 AUTO_SMOOTH = 5
@@ -32,10 +32,10 @@ _SHIFT_SIGMAS = 3
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingResult:
     """A learned classifier, the examples' signatures, and the scores of the methods that were compared."""
 
-    classifier: Classifier
+    classifier: PixelClassifier
     signatures: Signatures
     comparison: dict[str, dict[str, float]]
 
@@ -48,13 +48,13 @@ def learn(
     summary: Summary,
     *,
     compare: bool = False,
-) -> Lesson:
+) -> TrainingResult:
     """Learn from `options.examples`, whose labels take the `spellings` of a legend."""
     method = summary.method = "tree" if options.method == "paper" else options.method
-    sets = FeatureSets.of(Vocabulary(scene), options.features)
+    sets = FeatureSets.of(FeatureParser(scene), options.features)
     needed = bands_of(sets.bands.values())
     names = [name for name in scene.bands if name in needed] or list(scene.bands)
-    bands = Features.prepare(scene, (Term("band", value=name) for name in names), run)
+    bands = FeatureReader.prepare(scene, (Term("band", value=name) for name in names), run)
     examples, values = read_examples(options, bands, spellings, run, summary)
     signatures = Signatures.of(examples.names, names, values, examples.labels, scene.reflectance)
     summary.figures["separability"] = signatures.pairs()
@@ -64,42 +64,42 @@ def learn(
         examples = examples.thinned(_TREE_PIXELS, run.seed)
     if method == "auto" and not options.no_align and examples.site_count >= MANY_SITES:
         shift, examples = _align(examples, bands, run, summary)
-    trials = Trials(examples, scene, run)
+    validator = MethodValidator(examples, scene, run)
     if method == "maxlik" and not compare:
-        trials.remember(list(bands.terms), values)
+        validator.remember(list(bands.terms), values)
 
-    model, held_out = _train(method, trials, options)
-    if isinstance(model, Blend) and method == "auto":
+    model, held_out = _train(method, validator, options)
+    if isinstance(model, Ensemble) and method == "auto":
         summary.figures["blend"] = {member.name: round(member.weight, 2) for member in model.members}
-    _report_scores(trials, held_out, summary)
+    _report_scores(validator, held_out, summary)
     comparison = {}
     for name in COMPARED if compare else ():
-        scores = trials.scores(held_out if name == method else _train(name, trials, options)[1])
+        scores = validator.scores(held_out if name == method else _train(name, validator, options)[1])
         comparison[name] = {key: scores[key] for key in ("overall_accuracy", "kappa", "macro_f1")}
     smooth = options.smooth or (AUTO_SMOOTH if method == "auto" else 1)
-    return Lesson(Classifier.bind(model, scene, run, smooth, shift), signatures, comparison)
+    return TrainingResult(PixelClassifier.bind(model, scene, run, smooth, shift), signatures, comparison)
 
 
-def _train(name: str, trials: Trials, options: ImageOptions) -> tuple[Rules | Blend, Floats]:
-    scene, names = trials.scene, trials.examples.names
+def _train(name: str, validator: MethodValidator, options: ImageOptions) -> tuple[Rules | Ensemble, Floats]:
+    scene, names = validator.scene, validator.examples.names
     # A tree is written as rules, and rules on an image of unknown units must be relative to it.
     relative = name == "tree" and not scene.reflectance
-    sets = FeatureSets.of(Vocabulary(scene, relative), options.features)
+    sets = FeatureSets.of(FeatureParser(scene, relative), options.features)
     if name == "auto":
-        members, held_out = blend_methods(trials, sets)
-        return Blend(names, members), held_out
-    method = make_method(name, sets, options.priors)
+        members, held_out = fit_ensemble(validator, sets)
+        return Ensemble(names, members), held_out
+    method = validator.method(name, sets, options.priors)
     if name == "tree":
         # Texture and height separate a few polygons as well as colour does, and then fail between them.
-        spectral = make_method(name, replace(sets, texture={}, terrain={}))
-        method = method if trials.prefers(method, spectral, mended=0) else spectral
-    member, held_out = trials.fit(method), trials.held_out(method)
+        spectral = validator.method(name, replace(sets, texture={}, terrain={}))
+        method = method if validator.prefers(method, spectral, error_share=0) else spectral
+    member, held_out = validator.fit(method), validator.held_out(method)
     if name == "tree":
         return parse_rules(write_rules(member, names, relative), scene), held_out
-    return Blend(names, [member]), held_out
+    return Ensemble(names, [member]), held_out
 
 
-def write_rules(member: Member, names: list[str], relative: bool) -> str:
+def write_rules(member: FittedMethod, names: list[str], relative: bool) -> str:
     """Write one fitted tree as rules, without the tests whose two sides agree."""
     tree, features = member.predictor, list(member.features)
     assert isinstance(tree, Trees)
@@ -132,7 +132,7 @@ def write_rules(member: Member, names: list[str], relative: bool) -> str:
 
 
 def _align(
-    examples: Examples, bands: Features, run: Run, summary: Summary
+    examples: Examples, bands: FeatureReader, run: Run, summary: Summary
 ) -> tuple[tuple[int, int], Examples]:
     """Find whether the image shows the examples a pixel away from where they were drawn.
 
@@ -151,7 +151,7 @@ def _align(
     sites = np.unique(examples.sites[whole], return_inverse=True)[1]
 
     def fit_by_site(values: Singles) -> Any:
-        found = Gaussians.fit(values, labels, priors="sample", borrow=True).predict_planes(values.T)
+        found = MaximumLikelihood("sample", borrow=True).fit(values, labels).predict_proba(values).T
         return np.bincount(sites, np.log(found[labels, np.arange(len(labels))] + 0.01)) / np.bincount(sites)
 
     fits = np.stack([fit_by_site(shifted[whole]) for shifted in values])
@@ -170,11 +170,13 @@ def _align(
     return (down, right), moved[best][usable]
 
 
-def _report_scores(trials: Trials, held_out: Floats, summary: Summary) -> None:
-    examples = trials.examples
-    scores = summary.figures["cross_validation"] = trials.scores(held_out)
+def _report_scores(validator: MethodValidator, held_out: Floats, summary: Summary) -> None:
+    examples = validator.examples
+    scores = summary.figures["cross_validation"] = validator.scores(held_out)
     summary.figures["cross_validated"] = {key: scores[key] for key in ("overall_accuracy", "kappa")}
-    if alone := [n for k, n in enumerate(examples.names) if not trials.weights[examples.labels == k].any()]:
+    if alone := [
+        n for k, n in enumerate(examples.names) if not validator.weights[examples.labels == k].any()
+    ]:
         summary.note(
             f"All examples of {listed(alone)} lie in one place, so cross-validation counts them as wrong. "
             "Add some from elsewhere."
