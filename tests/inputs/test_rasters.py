@@ -75,6 +75,24 @@ def test_an_ascii_grid_is_a_raster_too(town, entry):
     assert entry.read(town, stored(town, entry.clean(town), "classes.asc", driver="AAIGrid")) == entry.truth
 
 
+@each(RASTERS, *OF_CLASSES)
+def test_long_codes_named_by_an_attribute_table_in_a_file_with_no_suffix(town, entry):
+    first = 2_000_000_001
+    path = stored(town, {"values": CODES.astype("int32") + first}, "!classes", driver="ENVI")
+    fields = "".join(
+        f"<FieldDefn><Name>{name}</Name><Type>{kind}</Type><Usage>{usage}</Usage></FieldDefn>"
+        for name, kind, usage in [("Value", 0, 5), ("Class", 2, 2)]
+    )
+    rows = "".join(
+        f'<Row index="{n}"><F>{first + n}</F><F>{name}</F></Row>' for n, name in enumerate(CLASSES)
+    )
+    table = f"<GDALRasterAttributeTable>{fields}{rows}</GDALRasterAttributeTable>"
+    path.with_name(f"{path.name}.aux.xml").write_text(
+        f'<PAMDataset><PAMRasterBand band="1">{table}</PAMRasterBand></PAMDataset>'
+    )
+    assert entry.read(town, path) == entry.truth
+
+
 @each(RASTERS)
 def test_a_download_cut_short_is_named(town, entry):
     path = stored(town, entry.clean(town), "short.tif", driver="COG", compress="none", blocksize=128)

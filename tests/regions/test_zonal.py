@@ -9,7 +9,7 @@ from rasterio.windows import Window
 
 from landloom.core.options import Run
 from landloom.io.rasters import Raster
-from landloom.regions.zonal import class_areas, class_shares, coverage, zonal_statistics
+from landloom.regions.zonal import class_areas, coverage, zonal_statistics
 
 TRANSFORM = Affine(10, 0, 500_000, 0, -10, 4_000_000)
 quarters = st.integers(-12, 44).map(lambda n: n / 4)
@@ -45,7 +45,8 @@ def test_statistics_are_weighted_by_coverage_and_skip_nodata(tile_size):
 
 def test_class_zero_is_a_class_and_nodata_is_not():
     raster = Raster.from_array(np.array([[0, 0, 0, 1, 255]], "uint8"), TRANSFORM, 32633, nodata=255)
-    np.testing.assert_allclose(class_shares(boxes((0, 0, 5, 1)), raster, [0, 1], Run()).mean, [[0.75, 0.25]])
+    table = class_areas(boxes((0, 0, 5, 1)), raster, Run())
+    np.testing.assert_allclose(table[["code", "share"]], [[0, 0.6], [1, 0.2]])
 
 
 def test_a_grid_that_runs_past_180_degrees():

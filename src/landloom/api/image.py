@@ -143,7 +143,8 @@ def classify_image(
             _write_training(
                 trained, {key: draft / extra.name for key, extra in extras.items()}, legend, summary
             )
-        tags = raster_tags(legend.title, summary) | companions_tag(draft.iterdir())
+        tags = raster_tags(legend.title, summary, legend=legend, image=image, output=output, options=options)
+        tags |= companions_tag(draft.iterdir())
         pixels = _write_map(
             path, extras.get("confidence"), classifier, extent, legend, least, run, tags, summary
         )

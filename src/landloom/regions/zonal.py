@@ -4,7 +4,7 @@ The means equal exactextract's to 1e-8, in about a tenth of its time on a town's
 (benchmarks/rasters.py), and layers can be computed tile by tile without being written to a file.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
@@ -97,12 +97,6 @@ def class_areas(regions: "GeoSeries", raster: Raster, run: Run) -> pd.DataFrame:
     return table.assign(share=(table.pixels / shapely.area(shapes)[table.region]).clip(upper=1))
 
 
-def class_shares(regions: "GeoSeries", raster: Raster, codes: Sequence[int], run: Run) -> Zonal:
-    """Give, as `mean`, the share of each code among each region's valid pixels."""
-    read = partial(_read_indicators, raster, np.asarray(codes))
-    return zonal_statistics(regions, raster.grid, read, len(codes), run)
-
-
 def shapes_by_tile(shapes: Array, grid: Grid, size: int = TILE_SIZE) -> list[tuple[Window, Indices]]:
     """List the tiles that shapes in pixel coordinates touch, with the positions of those shapes."""
     windows = [tile.window for tile in plan_tiles(grid.shape, size)]
@@ -139,11 +133,6 @@ def coverage(shapes: Array, window: Window) -> tuple[Indices, Indices, Floats]:
     cells = np.zeros((size[1], size[0] + 1))
     count = _cover(points, edges, starts, low, high, cells, shape, pixel, share)
     return shape[:count], pixel[:count], share[:count]
-
-
-def _read_indicators(raster: Raster, codes: Array, window: Window) -> Singles:
-    values = raster.read(window, [0])
-    return np.where(np.isnan(values), np.float32(np.nan), values == codes[:, None, None])
 
 
 def _sum_tile(read: Reader, task: tuple[Window, Array]) -> Floats:

@@ -59,7 +59,5 @@ def test_a_map_learns_from_embeddings_and_known_labels(alphaearth, tools):
     corners = [(x, y) for y in range(5, 70, 5) for x in range(0, 90, 5)]
     truth = np.array(["forest", "town", "water"])[[x // 30 for x, _ in corners]]
     lots = tools.layer([shapely.box(x, y, x + 5, y + 5) for x, y in corners], use=truth)
-    result = map_land_use(
-        lots[["geometry"]], image=alphaearth, known=lots[::4].rename(columns={"use": "label"})
-    )
+    result = map_land_use(lots.assign(use=lots.use[::4]), image=alphaearth, known="use")
     assert np.mean(result.table.label == truth) > 0.95

@@ -65,13 +65,6 @@ def open_beside(source: Any, scene: Scene, crs: str | None) -> Raster:
     return raster
 
 
-def true_colour(source: Any, crs: str | None = None) -> list[tuple[Raster, int]]:
-    """Give the raster and the band that hold an image's red, green and blue; nothing if it lacks one."""
-    bands = open_scene(source, SceneOptions(crs=crs, keep_clouds=True), Summary()).bands
-    found = [(bands[name].raster, bands[name].index) for name in ("red", "green", "blue") if name in bands]
-    return found if len(found) == 3 else []
-
-
 def _from_product(product: Product, name: str, options: SceneOptions, summary: Summary) -> Scene:
     if options.scale is not None or options.offset is not None:
         raise InputError(f"{name} states its own scale and offset. Leave out --scale and --offset.")

@@ -13,7 +13,7 @@ from rasterio.windows import Window
 
 from landloom.compute.tiles import TILE_SIZE
 from landloom.core.arrays import Singles
-from landloom.core.errors import InputError, listed
+from landloom.core.errors import InputError
 from landloom.core.evidence import Evidence, Study
 from landloom.core.summary import Summary
 from landloom.io.classes import read_classes
@@ -66,6 +66,7 @@ class ImageSource:
             message = _OWN_FLAGS.sub(lambda flag: "--set image." + flag[1].replace("-", "_"), str(error))
             advice = " Give an aerial photo as --aerial." if "has no band" in message else ""
             raise InputError(message + advice) from None
+        self.classes = self.classifier.model.names if self.classifier else self.example_labels(options)
 
     @staticmethod
     def example_labels(options: ImageOptions) -> list[str]:
@@ -87,8 +88,6 @@ class ImageSource:
         if classifier and self.options.save_model is not None:
             save_classifier(classifier, self.extent, self.options.save_model, study.run)
         names = classifier.model.names if classifier else []
-        if unused := [name for name in names if not study.legend.meanings("image", [name]).any()]:
-            summary.note(f"The legend has no class for the image's {listed(unused)}.")
 
         if scene.embedding:
             measures = FeatureParser(scene).available([*scene.bands, "elevation", "slope"])
