@@ -248,7 +248,7 @@ def _open_layer(map: Any, options: DrawOptions) -> tuple[Any, Caption | None, An
 
 
 def _with_streets(content: Content, options: DrawOptions) -> Content:
-    source = options.streets
+    source: Any = options.streets
     if osm.is_extract(source):
         lines = osm.read_lines(source)
         credits = tuple(dict.fromkeys([*content.caption.credits, osm.CREDIT]))

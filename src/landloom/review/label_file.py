@@ -47,6 +47,9 @@ class LabelFile:
     ) -> None:
         self.path, self._rows, self._keys, self._id = path, rows, keys, id
         self._names = {label_key(name): name for name in names}
+        self._lines: dict[int, dict[str, Any]] = {}
+        self._others: list[dict[str, Any]] = []
+        self._stamp_then: tuple[int, int] | None = None
         self._read()
 
     @property
@@ -99,8 +102,7 @@ class LabelFile:
                     lines[row_of[number]] = line | {"label": name, "origin": found.origin[row_of[number]]}
                 else:
                     others.append(line)
-        self._lines: dict[int, dict[str, Any]] = lines
-        self._others, self._stamp_then = others, stamp
+        self._lines, self._others, self._stamp_then = lines, others, stamp
 
     def _stamp(self) -> tuple[int, int] | None:
         return (self.path.stat().st_mtime_ns, self.path.stat().st_size) if self.path.exists() else None

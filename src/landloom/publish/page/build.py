@@ -187,6 +187,6 @@ def _projection(content: Content) -> dict[str, Any] | None:
     centre = lon[len(lon) // 2], lat[len(lat) // 2]
     offsets = np.array([(lon - centre[0] + 180) % 360 - 180, lat - centre[1]])
     reach = np.abs(offsets).max(axis=1)
-    terms = polyvander2d(*(offsets / reach[:, None]), (3, 3))
+    terms = polyvander2d(offsets[0] / reach[0], offsets[1] / reach[1], (3, 3))
     weights = np.linalg.lstsq(terms, np.column_stack([x, y]) / METRES_PER_UNIT)[0]
     return {"centre": centre, "reach": reach.tolist(), "weights": weights.T.tolist()}

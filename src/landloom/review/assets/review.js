@@ -8,7 +8,7 @@ class ReviewMode extends RowMode {
     this.offered = []; // in the order in which they were shown
     this.labels = new Connection(page.data, (relabelled) => this.update(relabelled));
     this.choices = new Choices(byId("classes"), page.data.classes, (place) => this.give(place));
-    const actions = { "next-best": ["n", () => this.advance()], back: ["b", () => this.back()], confirm: ["c", () => this.give(this.label(this.selected))] };
+    const actions = { "next-best": ["n", () => this.advance()], back: ["b", () => this.back()], confirm: ["c", () => this.give(this.proposed)] };
     for (const [id, [key, act]] of Object.entries(actions)) {
       byId(id).onclick = act;
       shortcut(key, byId(id), () => byId(id).click());
@@ -32,7 +32,8 @@ class ReviewMode extends RowMode {
     const row = this.selected;
     if (this.labels.fault && this.labels.unsaved) return;
     const offered = this.offered.includes(row);
-    this.labels.set(row, place, offered ? "suggested" : (this.labels.entries.get(row)?.origin === "suggested" ? "suggested" : this.originOf(row, place)));
+    const suggested = offered || this.labels.entries.get(row)?.origin === "suggested";
+    this.labels.set(row, place, suggested ? "suggested" : this.originOf(row, place));
     if (offered) this.advance();
   }
 
@@ -73,8 +74,17 @@ class ReviewMode extends RowMode {
     warn(fault ? `${unsaved ? `Not saved: ${plural(unsaved, "label")}. ` : ""}${fault}` : state.fault);
   }
 
+  // The map may change its mind while the user looks, and Confirm must not change under their finger.
+  select(row, visit) {
+    this.proposed = this.data.label[row];
+    super.select(row, visit);
+  }
+
   describe() {
     super.describe();
+    const proposal = this.data.classes[this.proposed];
+    byId("proposal").textContent = proposal?.title ?? "";
+    if (!proposal) enable("confirm", false);
     enable("back", this.previous !== undefined);
     this.choices.press(this.data.classes[this.labels.entries.get(this.selected)?.place]?.name);
   }
