@@ -6,24 +6,22 @@ python benchmarks/fusion.py [map] [noise] [labels] [scale]
 import json
 import sys
 import tempfile
-from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 from harness import DATA, copies, header, landloom, row
+from labelling import SCORES as LOOP_SCORES
+from labelling import Place
 
-from landloom.accuracy.scores import confusion_matrix
-from landloom.api.map import SOURCES
-from landloom.core.evidence import Evidence, Study
+from landloom.core.evidence import Evidence
 from landloom.core.options import Run
 from landloom.core.summary import Summary
 from landloom.fusion.fuse import fuse
 from landloom.fusion.options import FusionOptions
-from landloom.project.plan import gather_project, make_study, open_sources
-from landloom.project.study import folds_for, read_regions
+from landloom.project.loading import load_project
+from landloom.project.sources import gather_evidence
 
 PLACE = DATA / "places" / "cambridge_ma"
 PARCELS, FOOTPRINTS, ZONING = (PLACE / f"{name}.gpkg" for name in ("parcels", "buildings", "zoning"))
@@ -53,18 +51,10 @@ def whole_command() -> None:
     row("all residential", *map(scores["baseline"].get, SCORES), *[""] * 4)
 
 
-@cache
-def cambridge() -> tuple[Study, list[Evidence]]:
-    """The study and its evidence. Neither source learns from the known labels, so they can be varied."""
-    keywords = {"buildings": FOOTPRINTS, "context": ZONING, "known": "land_use", "folds": "fold"}
-    project = gather_project(PARCELS, keywords, (), SOURCES, Summary())
-    rows, shapes = read_regions(project.regions, Summary())
-    study = make_study(project, rows, shapes, Run(), SOURCES, Summary())
-    return study, [source.evidence() for source in open_sources(project, study, rows, SOURCES).values()]
-
-
 def noise() -> None:
-    study, evidence = cambridge()
+    keywords = {"buildings": FOOTPRINTS, "context": ZONING, "known": "land_use", "folds": "fold"}
+    found = gather_evidence(load_project(PARCELS, keywords, (), Summary()), Run(), Summary())
+    study, evidence = found.study, found.evidence
     rng, count, names = np.random.default_rng(0), len(study.regions), study.legend.names
     likelihoods = pd.DataFrame(rng.dirichlet(np.ones(len(names)), count), columns=names)
     random = Evidence(
@@ -77,28 +67,17 @@ def noise() -> None:
 
 
 def few_labels() -> None:
-    """Score on the labelled parcels that were not given. Pooling is scored on the same ones."""
-    study, evidence = cambridge()
-    truth = study.known
-
-    def labels(given: pd.Index) -> pd.Series:
-        known = truth.where(truth.index.isin(given))
-        some = replace(study, known=known, folds=folds_for(None, study.regions, known, None, 0))
-        return fuse(some, evidence, FusionOptions(), Summary())["label"]
-
-    pooled, labelled = labels(pd.Index([])), truth.dropna()
-    samples = {
-        f"{count:,} at random": labelled.sample(count, random_state=0) for count in (10, 50, 300, 2000)
-    }
+    """Score on the labelled parcels that were not given. So is the map with no labels."""
+    place = Place(gpd.read_file(PARCELS), buildings=FOOTPRINTS, context=ZONING)
+    start, labelled = place.map([], "known"), place.truth.dropna()
+    samples = {f"{n:,} at random": labelled.sample(n, random_state=0) for n in (3, 10, 50, 300, 2000)}
     samples["5 of each class"] = labelled.groupby(labelled).sample(5, random_state=0)
-    samples["30 corrections"] = labelled[(pooled != truth) & pooled.notna()].sample(30, random_state=0)
-    header("known labels", "accuracy", "macro-F1", "pooling's accuracy", "pooling's macro-F1")
+    wrong = (start["label"] != place.truth) & start["label"].notna()
+    samples["30 corrections"] = labelled[wrong].sample(30, random_state=0)
+    header("labels", *LOOP_SCORES, *(f"{name} with none" for name in LOOP_SCORES))
     for name, given in samples.items():
-        scores = [
-            confusion_matrix(map, truth.mask(truth.index.isin(given.index)))
-            for map in (labels(given.index), pooled)
-        ]
-        row(name, *(figure for matrix in scores for figure in (matrix.overall_accuracy, matrix.macro_f1)))
+        learned = place.map(list(given.index), "corrected" if "corrections" in name else "known")
+        row(name, *place.score(learned, given.index), *place.score(start, given.index))
 
 
 def scale() -> None:
