@@ -9,20 +9,28 @@ from pathlib import Path
 import geopandas as gpd
 import numpy as np
 import pytest
+import rasterio
 import shapely
 from affine import Affine
 from PIL import Image
 from playwright.sync_api import expect
+from rasterio.crs import CRS
 
 from landloom import assess, draw_map, sample
+from landloom.core.legend import Legend
 from landloom.core.options import Run
 from landloom.core.summary import Summary
+from landloom.io.classes import RasterClass
+from landloom.io.geotiff import write_classes
+from landloom.io.grids import Grid
 from landloom.io.labels import read_known
 from landloom.io.rasters import Raster
 from landloom.io.tables import read_table
 from landloom.publish.outlines import Outlines
+from landloom.publish.page import backdrop, blind
 from landloom.publish.page import build as page_module
 from landloom.publish.page.photos import PagePhotos
+from landloom.publish.wording import raster_tags
 
 FADED = "#e3e2de"
 
@@ -333,6 +341,32 @@ def test_a_raster_can_be_clicked_and_sampled_over_a_backdrop(visit, tmp_path):
     assert red[0] > 200 > 50 > red[2] and blue[2] > 200 > 50 > blue[0]
     result = assess(raster, download(page, "#download-sample", tmp_path / "s.csv"), column="reference")
     assert result.overall_accuracy == pytest.approx(1 / 3)
+
+
+def test_a_rasters_sample_shows_its_own_image_in_full_and_its_classes_titles(tmp_path, monkeypatch):
+    monkeypatch.setattr(backdrop, "MAX_SIDE", 100)
+    monkeypatch.setattr(blind, "MAX_SIDE", 100)
+    grid = Grid(CRS.from_epsg(32633), Affine(30, 0, 500_000, 0, -30, 5_000_000), 60, 60)
+    profile = {
+        "width": 60,
+        "height": 60,
+        "count": 3,
+        "dtype": "uint8",
+        "crs": grid.crs,
+        "transform": grid.transform,
+    }
+    with rasterio.open(tmp_path / "image.tif", "w", **profile) as file:
+        file.write(np.random.default_rng(0).integers(1, 250, (3, 60, 60), "uint8"))
+    legend, path = Legend(classes={"fg": {"title": "Forest and grass"}}), tmp_path / "out" / "classes.tif"
+    tags = raster_tags("Cover", Summary(), legend=legend, image=tmp_path / "image.tif", output=path)
+    write_classes(
+        path, grid, [(grid.window, np.ones((60, 60), "uint8"))], {1: RasterClass("fg", "#00ff00")}, tags=tags
+    )
+
+    assert not draw_map(path, tmp_path / "blind.html", sample=sample(path, size=5).table).summary.notes
+    text = (tmp_path / "blind.html").read_text()
+    assert "Forest and grass" in text
+    assert text.count("data:image/jpeg") == 1 + 5  # the overview, and a close view of each pixel
 
 
 def test_a_hole_is_not_its_region_and_a_small_shape_stays_on_top(visit, tmp_path):

@@ -23,7 +23,7 @@ def test_labelling_by_key_in_two_tabs_until_the_server_stops(review, browser):
     for key in "1n2":
         offered.append(first.inner_text("#heading h2").removeprefix("lot "))
         first.keyboard.press(key)
-    first.get_by_role("button", name="Shops").dblclick()
+    first.dblclick("#classes [value=shops]")
     first.keyboard.press("b")
     first.click("#undo")
     expect(first.locator("#progress")).to_have_text("2 labels saved. The map is up to date.", timeout=60_000)
@@ -33,12 +33,12 @@ def test_labelling_by_key_in_two_tabs_until_the_server_stops(review, browser):
     picked = next(lot for lot in ("011", "012", "013", "014") if lot not in offered)
     second.fill("#query", f"{200 + int(picked)} elm")
     second.keyboard.press("Enter")
-    second.get_by_role("button", name="=works").click()
+    second.click("#classes [value='=works']")
     expect(first.locator("#correction-count")).to_have_text("3 made", timeout=60_000)
     assert saved(review)[2] == [picked, "=works", "corrected"]
 
     review.stop()
-    second.get_by_role("button", name="Homes").click()
+    second.click("#classes [value=homes]")
     expect(second.locator("#warning")).to_contain_text("Not saved: 1 label. The server has stopped.")
     context.close()
     assert not faults

@@ -64,7 +64,7 @@ def render_report(
         opening=opening,
         sheet=data_url(png, "png"),
         areas=tables.area_table(content, regions, confidence),
-        coverage=tables.coverage_table(rows, table, evidence),
+        coverage=tables.coverage_table(rows, table, evidence, figures.get("share_of_evidence_unused", {})),
         layers=[
             (e.source.capitalize(), found) for e in evidence if (found := tables.layer_matches(e, titles))
         ],

@@ -18,6 +18,7 @@ TERMS = {
     "Floor area (m²)": "estimated from the buildings, and shared out among the uses within each region",
     "Mean confidence": "the map's own probability for the labels that it predicted, not a measured accuracy",
     "Regions seen": "those of which the source has any evidence",
+    "Evidence unused": "how much of what it found fits no class of this legend",
     "Regions decided": "those to whose label it gave the most support",
 }
 
@@ -46,15 +47,18 @@ def area_table(content: Content, table: Any, confidence: Mapping[str, float]) ->
     return Table(list(columns), [list(row) for row in zip(*columns.values(), strict=True)], colours, TERMS)
 
 
-def coverage_table(rows: Rows, table: Any, evidence: Sequence[Evidence]) -> Table:
-    """How many regions each source reached, and decided."""
+def coverage_table(
+    rows: Rows, table: Any, evidence: Sequence[Evidence], unused: Mapping[str, float]
+) -> Table:
+    """How many regions each source reached and decided, and the share of its evidence that went `unused`."""
     counted = ~rows.networks
     areas, deciders = rows.areas[counted], table["decided_by"].astype("str")[counted]
     reached = {source.source: _reached(source)[counted] for source in evidence}
     if (known := (deciders == "known").to_numpy()).any():
         reached["known"] = known
     decided, lines = deciders.value_counts(), []
-    for name in dict.fromkeys([*reached, *decided.index]):
+    names = list(dict.fromkeys([*reached, *decided.index]))
+    for name in names:
         cells = [MISSING] * 3
         if (own := reached.get(name)) is not None:
             cells = [
@@ -66,6 +70,9 @@ def coverage_table(rows: Rows, table: Any, evidence: Sequence[Evidence]) -> Tabl
             ["Known labels" if name == "known" else name.capitalize(), *cells, f"{decided.get(name, 0):,}"]
         )
     headings = ["Source", "Regions seen", "Share of regions", "Share of area", "Regions decided"]
+    if any(unused.values()):
+        headings.append("Evidence unused")
+        lines = [[*line, percent(unused.get(name))] for name, line in zip(names, lines, strict=True)]
     return Table(headings, lines, terms=TERMS)
 
 
