@@ -1,6 +1,6 @@
 """Accuracy and speed of the photo source, beside ResNet-50 with a linear SVM ("the recipe").
 
-python benchmarks/photos.py WORK_FOLDER [scenes] [campus] [label] [large] [rerun]
+python benchmarks/photos.py WORK_FOLDER [places] [scenes] [campus] [label] [large] [rerun]
 
 Staged campuses and the recipe's results are kept in the work folder. A first full run takes about
 an hour of CPU time.
@@ -16,6 +16,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 from harness import DATA, SHARED, header, landloom, measure, row
+from sklearn.metrics import f1_score
 from sklearn.model_selection import GroupKFold, StratifiedKFold, cross_val_predict
 from sklearn.svm import LinearSVC
 
@@ -34,6 +35,35 @@ def photo_set(name: str) -> pd.DataFrame:
 def score(table: pd.DataFrame) -> tuple[float, float]:
     right = table.label == table.land_use
     return 100 * right.mean(), calibration_error(table.confidence.fillna(0), right)
+
+
+def places(work: Path) -> None:
+    """Real street photos with independent labels, of which none is given."""
+    header("place", "evidence", "regions", "labelled", "right", "macro-F1", "calibration error")
+    classes = ["residential", "commercial", "public"]
+
+    def add(place: str, evidence: str, table: pd.DataFrame, truth: pd.Series, *, of_labelled=False) -> None:
+        table = table.loc[truth.index].assign(land_use=truth)
+        labelled = table.dropna(subset="label")
+        scored = labelled if of_labelled else table.fillna({"label": ""})
+        f1 = f1_score(scored.land_use, scored.label, labels=classes, average="macro")
+        row(place, evidence, len(table), len(labelled), score(scored)[0] / 100, f1, score(labelled)[1])
+
+    folder = DATA / "places/raleigh_uses"
+    regions = gpd.read_file(folder / "regions.gpkg")
+    table = map_land_use(regions[["geometry"]], photos=folder / "photos.csv").table
+    add("Raleigh", "photos", table, regions.land_use)
+    west = regions.centroid.x < regions.centroid.x.median()
+    for name, half in {"west": west, "east": ~west}.items():
+        add(f"Raleigh, {name}", "photos", table, regions.land_use[half])
+
+    folder = DATA / "places/barcelona_es"
+    buildings = gpd.read_parquet(folder / "buildings.parquet")
+    truth = buildings.land_use[buildings.near_camera & buildings.land_use.isin(classes)]
+    photos, footprints = {"photos": folder / "photos.csv"}, {"buildings": buildings[["levels", "geometry"]]}
+    for name, sources in {"photos": photos, "footprints": footprints, "both": photos | footprints}.items():
+        table = map_land_use(buildings[["geometry"]], **sources).table
+        add("Barcelona", name, table, truth, of_labelled=name == "photos")
 
 
 def scenes(work: Path) -> None:
@@ -168,7 +198,7 @@ def rerun(work: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (scenes, campus, label, large, rerun)}
+    parts = {part.__name__: part for part in (places, scenes, campus, label, large, rerun)}
     Path(sys.argv[1]).mkdir(parents=True, exist_ok=True)
     for name in sys.argv[2:] or parts:
         parts[name](Path(sys.argv[1]).resolve())

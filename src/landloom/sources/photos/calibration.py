@@ -18,10 +18,10 @@ from landloom.sources.photos.vocabulary import claims, class_shares, groups
 
 INVERSE_TEMPERATURE = 1.4  # the mixture model is cautious, and understates how often it is right
 CORRELATION = 0.05  # between the errors of one region's photos, where they are not of facades
-NEIGHBOURS, NEIGHBOURHOOD_M, MAX_NEIGHBOURS, PSEUDO_NEIGHBOURS = 0.9, 400.0, 30, 2.0
+NEIGHBOURS, NEIGHBOURHOOD_M, MAX_NEIGHBOURS, PSEUDO_NEIGHBOURS = 1.4, 400.0, 30, 2.0
 MAX_NEIGHBOUR_LOG_ODDS = 3.0
 # Nine in ten of Cambridge's small lots are homes, which is this many times the odds for a large region.
-SMALL_LOT_HOMES, SMALL_LOT_M2, LARGE_LOT_M2 = 10.0, 700.0, 4000.0
+SMALL_LOT_HOMES, SMALL_LOT_M2, LARGE_LOT_M2 = 12.0, 700.0, 4000.0
 
 
 def base_rates(legend: Legend, areas: Floats) -> Floats:
@@ -43,7 +43,7 @@ def log_prior(rates: Floats, mix: Floats, facade: Floats) -> Floats:
 
 def log_ratios(log_likelihood: Floats, bursts: Floats, facade: Floats, xy: Array) -> Floats:
     """The evidence for each class, with no base rate in it."""
-    effective = facade * np.sqrt(np.maximum(bursts, 0.5)) + (1 - facade) * (
+    effective = facade * np.sqrt(np.maximum(bursts, 0.25)) + (1 - facade) * (
         1 + CORRELATION * (bursts - 1).clip(0)
     )
     own = INVERSE_TEMPERATURE * log_likelihood / effective[:, None]

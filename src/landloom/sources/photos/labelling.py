@@ -9,14 +9,18 @@ from landloom.core.arrays import Array
 from landloom.core.evidence import label_columns
 from landloom.encoders.encoder import unit
 from landloom.io.photo_table import content_keys
+from landloom.learning.calibration import log_odds
+from landloom.learning.priors import prior_shift
 from landloom.learning.softmax import softmax
 from landloom.sources.photos.classifier import SURE, PhotoClassifier
 from landloom.sources.photos.embedding import Embedder
+from landloom.sources.photos.probe import Probe
 
 CHUNK = 4000  # photos that are compared with each other, and in memory at once
 LOOKALIKES, PHOTOS_PER_LOOKALIKE, MIN_SIMILARITY = 20, 25, 0.2
 OWN_WEIGHT, LOOKALIKES_WEIGHT = 0.7, 1.0
 SURE_OF_SETTING = 0.55
+PSEUDO_PHOTOS = 12  # of each class, which keep the estimate of a small collection's mix near even
 
 
 def label_all(photos: pd.DataFrame, classifier: PhotoClassifier, embedder: Embedder) -> pd.DataFrame:
@@ -58,8 +62,18 @@ def _label_views(views: pd.Series, classifier: PhotoClassifier, embedder: Embedd
     probabilities, relevance, indoor = prediction[:3]
     if classifier.relies_on_words:
         probabilities = _with_lookalikes(vectors, probabilities)
+    elif isinstance(classifier.heads[0], Probe):
+        probabilities = _for_own_mix(probabilities, relevance)
     shown = probabilities * np.maximum(relevance, 1e-9)[:, None]
     return pd.DataFrame(np.column_stack([shown, relevance, indoor]), index=views.index)
+
+
+def _for_own_mix(chances: Array, relevance: Array) -> Array:
+    """Move probabilities from the equal priors under which examples are learned to the collection's own."""
+    scores, count = log_odds(chances), chances.shape[1]
+    even = np.full(count, 1 / count)
+    shift = prior_shift(scores[relevance > 0.5], even, estimate=True, pseudo_count=PSEUDO_PHOTOS * count)
+    return softmax(scores + shift)
 
 
 def _with_lookalikes(vectors: Any, chances: Array) -> Array:

@@ -14,7 +14,7 @@ from landloom.learning.folds import make_folds, out_of_fold
 MIN_EXAMPLE_CHANCE = 0.5  # how likely a photo must be to show a known region, to be an example of its class
 EXAMPLES_PER_REGION, EXAMPLES_PER_CLASS = 12, 1000
 CERTAIN = 0.75  # the chance of being right from which another source's label teaches
-RIDGE, CORRECTION_WEIGHT = 3.0, 4.0  # from Raleigh's street views, with a part of its regions as teachers
+RIDGE, CORRECTION_WEIGHT = 10.0, 8.0  # from Raleigh's street views, with a part of its regions as teachers
 
 
 def known_examples(
