@@ -1,11 +1,12 @@
 """A saved image model on other images: other dates, another sensor, and staged changes.
 
-    python benchmarks/image_transfer.py
+    python benchmarks/image_transfer.py [seasons] [sensors] [staged]
 
 Each row scores the test labels' pixels that are clear in the new image.
 """
 
 import json
+import sys
 import tempfile
 from pathlib import Path
 
@@ -62,7 +63,7 @@ def seasons(model: Path) -> None:
         truth = np.where(cloud.read(1) == 0, labels_of(folder), "")
     forest = np.where(truth == "forest", truth, "")
     header("Chiapas", *COLUMNS)
-    for method in ("maxlik", "forest", "auto"):
+    for method in ("maxlik", "tree", "forest", "boosted", "auto"):
         learning = {"examples": folder / "train.gpkg", "method": method, "overwrite": True, "workers": 1}
         classify_image(wet, save_model=model, **learning)
         score(f"`{method}` of 1999 on 2002, forest", dry, model, forest, mask=mask)
@@ -128,5 +129,5 @@ def staged(model: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        for part in (seasons, sensors, staged):
-            part(Path(scratch, "model.npz"))
+        for chosen in sys.argv[1:] or ("seasons", "sensors", "staged"):
+            globals()[chosen](Path(scratch, "model.npz"))

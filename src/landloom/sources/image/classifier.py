@@ -106,7 +106,9 @@ class PixelClassifier:
 
     @cached_property
     def bands(self) -> list[str]:
-        """The bands that the model depends on, at each pixel or through their percentiles."""
+        """The bands to normalise: those that the model depends on, and for a tree all that it chose from."""
+        if isinstance(self.model, Rules):
+            return list(self.features.scene.bands)
         keys = " ".join(term.key for term in self.features.terms)
         return [name for name in self.features.scene.bands if f"band:{name}(" in keys] or self.features.bands
 

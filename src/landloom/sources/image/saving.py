@@ -1,14 +1,15 @@
 """A learned classifier as a file, and the classifier that the options name."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from landloom.core.arrays import Array
-from landloom.core.errors import InputError
+from landloom.core.errors import InputError, listed
 from landloom.core.options import Run
 from landloom.core.summary import Summary
 from landloom.io.rasters import chips
@@ -68,35 +69,34 @@ def stored_classifier(scene: Scene, options: ImageOptions, run: Run, summary: Su
 
 def _load(scene: Scene, options: ImageOptions, run: Run, summary: Summary) -> PixelClassifier:
     with open_model(options.model, "image") as (meta, arrays):
-        classifier = _bind(meta, arrays, scene, options, run)
+        bind = partial(_bind, meta, arrays, options=options, run=run)
         if "bands" in meta:
-            sample = TrainingSample.from_arrays(arrays, "sample.")
+            bands, sample = meta["bands"], TrainingSample.from_arrays(arrays, "sample.")
             image = TrainingImage(sample, Envelope.from_arrays(arrays, "envelope."))
-            if not len(classifier.bands) == sample.values.shape[1] == len(image.envelope.spread):
-                raise ValueError("the bands disagree")
-        elif options.training_image is not None:
-            trained_on = open_scene(
-                options.training_image, options.model_copy(update={"mask": None}), Summary()
-            )
-            first = _bind(meta, arrays, trained_on, options, run)
-            image = TrainingImage.of(first, Extent(first.features.scene, trained_on.grid.window), run)
-        else:
+        elif options.training_image is None:
+            classifier = bind(_as_before(scene, meta))
             _check_without_statistics(classifier, options.model, summary)
             return classifier
+        else:
+            unmasked = options.model_copy(update={"mask": None})
+            first = bind(_as_before(open_scene(options.training_image, unmasked, Summary()), meta))
+            whole = Extent(first.features.scene, first.features.scene.grid.window)
+            scene, bands, image = _as_before(scene, meta), first.bands, TrainingImage.of(first, whole, run)
+        bands = [scene.aliases.get(name, name) for name in bands]
+        if missing := [name for name in bands if name not in scene.bands]:
+            raise InputError(
+                f"{options.model} needs {listed(missing)}, and {scene.name} has {listed(scene.bands)}. "
+                "Name its bands with --bands or --sensor."
+            )
+        classifier = bind(replace(scene, bands={name: scene.bands[name] for name in bands}))
+        if not len(classifier.bands) == image.sample.values.shape[1] == len(image.envelope.spread):
+            raise ValueError("the bands disagree")
     return image.adapt(classifier, run, summary)
 
 
 def _bind(
     meta: Mapping[str, Any], arrays: Mapping[str, Array], scene: Scene, options: ImageOptions, run: Run
 ) -> PixelClassifier:
-    if "bands" in meta:
-        # The training image's values are stored in this order, whatever this scene's is.
-        order = [scene.aliases.get(name, name) for name in meta["bands"]]
-        scene = replace(
-            scene, bands={name: scene.bands[name] for name in order if name in scene.bands} | scene.bands
-        )
-    elif not meta["reflectance"]:
-        scene = _as_stored(scene)
     if "rules" in meta:
         model: Rules | Ensemble = parse_rules(meta["rules"], scene, str(options.model))
     elif meta["reflectance"] != scene.reflectance:
@@ -121,9 +121,9 @@ def _fitted_method(entry: Mapping[str, Any], arrays: Mapping[str, Array], scene:
     return FittedMethod(entry["name"], features, predictor, float(entry["weight"]))
 
 
-def _as_stored(scene: Scene) -> Scene:
+def _as_before(scene: Scene, meta: Mapping[str, Any]) -> Scene:
     """Before 0.3, a product's loose band files and AlphaEarth's bands were learned from as stored."""
-    if not (scene.reflectance or scene.embedding):
+    if meta["reflectance"] or not (scene.reflectance or scene.embedding):
         return scene
     rasters = {band.raster: replace(band.raster, embedding=None) for band in scene.bands.values()}
     bands = {n: replace(b, raster=rasters[b.raster], scale=1, offset=0) for n, b in scene.bands.items()}
@@ -136,20 +136,28 @@ def _check_without_statistics(classifier: PixelClassifier, path: Path, summary: 
     The examples were pixels of the training image, so the middle of their values lies within its range.
     """
     scene, advice = classifier.features.scene, "give that image as --training-image, or train the model again"
-    for member in classifier.model.members if isinstance(classifier.model, Ensemble) else ():
-        for column, term in enumerate(member.features.values()):
-            if term.op != "band":
-                continue
-            if isinstance(predictor := member.predictor, Gaussians):
-                learned = predictor.means[:, column]
-            else:
-                learned = predictor.threshold[predictor.feature == column]
-            values = np.hstack([scene.read(chip, [term.value]).ravel() for chip in chips(scene.grid)])
-            values = values[np.isfinite(values)]
-            if len(learned) and len(values) and not values.min() <= np.median(learned) <= values.max():
-                raise InputError(
-                    f"{scene.name} is unlike the image that {path} was trained on: its {term.value} runs "
-                    f"from {values.min():.3g} to {values.max():.3g}, and the model's is about "
-                    f"{np.median(learned):.3g}. To normalise it, {advice}."
-                )
+    for band, learned in _learned_values(classifier.model):
+        values = np.hstack([scene.read(chip, [band]).ravel() for chip in chips(scene.grid)])
+        values = values[np.isfinite(values)]
+        if len(learned) and len(values) and not values.min() <= np.median(learned) <= values.max():
+            raise InputError(
+                f"{scene.name} is unlike the image that {path} was trained on: its {band} runs from "
+                f"{values.min():.3g} to {values.max():.3g}, and the model's is about "
+                f"{np.median(learned):.3g}. To normalise it, {advice}."
+            )
     summary.note(f"{path} keeps no record of its training image. Unless that is {scene.name}, {advice}.")
+
+
+def _learned_values(model: Rules | Ensemble) -> Iterator[tuple[str, Array]]:
+    """Yield bands with the class means or the thresholds that a model has for them."""
+    if isinstance(model, Rules):
+        tests = [test.args for test in model.terms if [arg.op for arg in test.args] == ["band", "number"]]
+        for band in dict.fromkeys(subject for subject, _ in tests):
+            yield band.value, np.array([limit.value for subject, limit in tests if subject == band])
+        return
+    for member in model.members:
+        for column, term in enumerate(member.features.values()):
+            if term.op == "band" and isinstance(member.predictor, Gaussians):
+                yield term.value, member.predictor.means[:, column]
+            elif term.op == "band" and isinstance(member.predictor, Trees):
+                yield term.value, member.predictor.threshold[member.predictor.feature == column]
