@@ -64,8 +64,10 @@ def test_an_assessment_has_a_report_of_its_own(tmp_path):
 
 def test_no_interval_runs_past_its_limits():
     entry = {"precision": 0.97, "precision_ci95": 0.1, "recall": 0.04, "recall_ci95": 0.06}
-    table = class_table({"classes": {"a": entry | {"area_ha": 2, "area_ha_ci95": 5}}}, {}, {})
-    assert table.rows == [["a", "97% (87 to 100)", "4% (0 to 10)", "2.0 (0 to 7.0)"]]
+    table = class_table(
+        {"assessed_ha": 6, "classes": {"a": entry | {"area_ha": 2, "area_ha_ci95": 5}}}, {}, {}
+    )
+    assert table.rows == [["a", "97% (87 to 100)", "4% (0 to 10)", "2.0 (0.0 to 6.0)"]]
 
 
 def test_a_failure_half_way_leaves_the_earlier_files_as_they_were(town, tmp_path, monkeypatch):

@@ -65,7 +65,11 @@ class Backdrop:
         if plain.bands[0].raster.dtype == "uint8" and (len(scene.bands) == 3 or not plain.is_coarse):
             return plain
         samples = [values[~np.isnan(values)] for values, _ in plain._read(bounds, 500)]
-        limits = np.array([np.percentile(values, [1, 99]) if len(values) else [0, 1] for values in samples])
+        limits = np.array(
+            [np.percentile(values, [1, 99]) if len(values) else [0.0, 1.0] for values in samples]
+        )
+        # Each band's darkest value is its haze. One contrast for all keeps the colours true.
+        limits[:, 1] = limits[:, 0] + np.ptp(limits, axis=1).max()
         return cls(plain.bands, content.crs, bounds, limits)
 
     @classmethod
@@ -105,7 +109,7 @@ class Backdrop:
         for number, (values, grid) in enumerate(self._read(bounds, side)):
             if self.limits is not None:
                 low, high = self.limits[number]
-                values = 254 * ((values - low) / max(high - low, 1e-9)).clip(0, 1) ** 0.8
+                values = 254 * ((values - low) / max(high - low, 1e-9)).clip(0, 1) ** 0.7
             bright = np.nan_to_num(values.clip(0, 254), nan=NODATA, copy=False).astype(np.uint8)
             planes.append(warp(bright, grid, self.crs, bounds, side, NODATA, smooth=not self.is_coarse))
         pixels = np.dstack(planes)

@@ -7,7 +7,7 @@ import numpy as np
 from landloom.core.percentages import percent
 from landloom.io.labels import THIN
 from landloom.publish.content import DOUBTFUL, Content
-from landloom.publish.report.scores import Figures, hectares, with_margin
+from landloom.publish.report.scores import Figures, class_entries, hectares, with_margin
 from landloom.publish.wording import baseline_of, counted, share_of
 
 WEAK = 0.6  # a class that is right, or is found, less often than this is named
@@ -26,7 +26,7 @@ def how_often_right(scores: Figures, things: str) -> str:
     """The accuracy by count and by area, beside that of a map of one class."""
     text = f"{share_of(scores, 'overall_accuracy')} of {things} are right"
     by_area = scores.get("area_weighted_accuracy")
-    if by_area is not None and by_area != scores["overall_accuracy"]:
+    if by_area is not None and abs(by_area - scores["overall_accuracy"]) > 1e-9:
         text += f", and {share_of(scores, 'area_weighted_accuracy')} of their area"
     text += "."
     if (baseline := baseline_of(scores).get("overall_accuracy")) is not None:
@@ -89,7 +89,7 @@ def mapped_areas(content: Content) -> str:
 
 def true_areas(scores: Figures, titles: Mapping[str, str]) -> str:
     """How much there is of each use by the reference, if it can tell."""
-    classes = scores.get("classes") or {}
+    classes = class_entries(scores)
     order = sorted(
         (name for name in classes if classes[name].get("area_ha")), key=lambda n: -classes[n]["area_ha"]
     )

@@ -20,7 +20,7 @@ TEMPLATE = "publish/report/assets/report.html"
 MAX_LISTED = 200
 # These figures have sections of their own.
 SHOWN_ELSEWHERE = ("classes", "decided_by", "regions", "labelled", "known", "means")
-UNITS = {"rows": "the map's predictions", "points": "the points on the map", "pixels": "the pixels"}
+UNITS = {"rows": "the map's predictions", "points": "all places on the map", "pixels": "the pixels"}
 
 
 def render_report(

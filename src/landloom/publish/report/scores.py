@@ -29,13 +29,21 @@ class Table:
 
 
 def with_margin(figures: Figures, key: str) -> str:
-    """Hectares and half their interval. An interval that would pass 0 is given by its ends."""
+    """Hectares and half their interval. One that would pass 0 or the whole area is given by its ends."""
     if (value := figures.get(key)) is None:
         return MISSING
     if not (margin := figures.get(f"{key}_ci95")):
         return hectares(value)
-    interval = f"± {hectares(margin)}" if margin <= value else f"(0 to {hectares(value + margin)})"
-    return f"{hectares(value)} {interval}"
+    low, high = max(value - margin, 0), min(value + margin, figures.get("assessed_ha") or np.inf)
+    if (low, high) == (value - margin, value + margin):
+        return f"{hectares(value)} ± {hectares(margin)}"
+    return f"{hectares(value)} ({hectares(low)} to {hectares(high)})"
+
+
+def class_entries(figures: Figures) -> dict[str, Figures]:
+    """Each class's figures, with the whole area, which none can exceed."""
+    whole = {"assessed_ha": figures.get("assessed_ha")}
+    return {name: {**entry, **whole} for name, entry in (figures.get("classes") or {}).items()}
 
 
 def _formatted(pattern: str) -> Cell:
@@ -103,7 +111,7 @@ def overall_table(figures: Figures) -> Table:
 
 def class_table(figures: Figures, titles: Mapping[str, str], colours: Mapping[str, str]) -> Table:
     """Each class's scores and areas, in the columns that any class has."""
-    classes = figures.get("classes") or {}
+    classes = class_entries(figures)
     shown = {
         key: how for key, how in BY_CLASS.items() if any(e.get(key) is not None for e in classes.values())
     }

@@ -148,7 +148,7 @@ class SampleMode {
     enable("next-unit", place < sample.rows.length - 1);
     this.showProgress();
     byId("unit").replaceChildren(whereabouts(data, row), ...page.photos.section(row, true));
-    if (page.layer.shapes.has(row)) page.view.visit(page.layer.shapes.box(row), data.noun === "pixel" ? 0.03 : 0.4);
+    if (page.layer.shapes.has(row)) page.view.visit(page.layer.shapes.box(row), data.noun === "pixel" ? 0.045 : 0.4);
   }
 
   showProgress() {
