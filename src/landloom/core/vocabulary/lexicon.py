@@ -1,5 +1,6 @@
 """Find one language's terms in a text, through inflections, compounds and abbreviations."""
 
+import difflib
 import re
 import tomllib
 import unicodedata
@@ -13,6 +14,9 @@ YIELDS, ALONE = "~", "?"  # marks that languages/en.toml explains
 _PUNCTUATION = {"&": "and", "+": "and", "/": "and", ",": "comma", ":": "detail", "(": "aside"}
 _LETTERS = str.maketrans({"ø": "o", "æ": "ae", "œ": "oe", "ł": "l"})
 _SPELLED_OUT = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "å": "aa", "ø": "oe"})
+_INFLECTED, _COMPOUND, _GUESSED = 0.95, 0.9, 0.7  # what a letter counts, against one of an exact match
+_PHRASE = 0.5  # letters gained for knowing two words as one term
+_SLIP = 0.88  # the likeness of two long words that differ in one letter
 _MAX_CHARACTERS, _MAX_WORD = 200, 50
 
 
@@ -28,7 +32,7 @@ class Term(NamedTuple):
     """A word or phrase that was found, and how many `letters` of the text it accounts for."""
 
     senses: tuple[Sense, ...]
-    letters: int
+    letters: float
 
     @property
     def role(self) -> str:
@@ -51,6 +55,14 @@ def split_words(text: str, *, numbers: bool = False) -> list[str]:
     return ["#" if word.isdigit() and word != "1" and not numbers else word for word in words]
 
 
+class Part(NamedTuple):
+    """A word, or a part of a compound, with the listed words that it may be and how sure that is."""
+
+    text: str
+    forms: list[str]
+    certainty: float = _COMPOUND
+
+
 class Language:
     """The terms and the grammar of one file in languages/."""
 
@@ -58,51 +70,54 @@ class Language:
         self.head_first = table["head"] == "first"
         self.endings = table["endings"].split()
         self.links = table.get("links", "").split()
-        self.abbreviates = table.get("abbreviates", False)
+        self.guesses = table.get("guesses", False)
         self.senses: dict[tuple[str, ...], list[Sense]] = {}
         for name, terms in (table["grammar"] | table["uses"]).items():
             for example, group in enumerate(terms.split("|")):
                 for term in filter(None, map(str.strip, group.split(","))):
                     self._add(term, Sense(name, term[0] if term[0] in "^~?" else "", bool(example)))
+        self.phrases: dict[str, list[tuple[str, ...]]] = {}
+        for phrase in self.senses:
+            self.phrases.setdefault(phrase[0], []).append(phrase)
         self.words = {word for phrase in self.senses for word in phrase}
+        self.nouns = [
+            key[0] for key, (one, *_) in self.senses.items() if len(key) == 1 and one.name in table["uses"]
+        ]
+        self.conjunctions = [key[0] for key, senses in self.senses.items() if senses[0].name == "and"]
+        # Little words such as "for" take no endings, and are no part of compounds.
+        little = {word for word in self.words - set(self.nouns) if len(word) < 4 and (word,) in self.senses}
         self.stems: dict[str, list[str]] = {}
-        for word in sorted(self.words):
+        for word in sorted(self.words - little):
             for stem in (word, *self._stems(word)):
                 self.stems.setdefault(stem, []).append(word)
-        self.phrases: dict[str, list[tuple[str, ...]]] = {}
-        for phrase in sorted(self.senses, key=len, reverse=True):
-            self.phrases.setdefault(phrase[0], []).append(phrase)
-        self.conjunctions = [key[0] for key, senses in self.senses.items() if senses[0].name == "and"]
 
     def _add(self, term: str, sense: Sense) -> None:
-        spellings = {term, term.translate(_SPELLED_OUT)}
-        phrases = {tuple(split_words(spelling)) for spelling in spellings}
-        for phrase in phrases | {("".join(phrase),) for phrase in phrases if len(phrase) == 2}:
+        phrases = {tuple(split_words(spelling)) for spelling in {term, term.translate(_SPELLED_OUT)}}
+        joined = {("".join(phrase),) for phrase in phrases if len(phrase) == 2 and min(map(len, phrase)) > 1}
+        for phrase in sorted(phrases | joined):
             if sense not in self.senses.setdefault(phrase, []):
                 self.senses[phrase].append(sense)
 
     def terms(self, words: Sequence[str]) -> list[Term]:
         """The terms in a text, in order. The longest phrase wins, and then the exact spelling."""
         parts = [part for word in words for part in _parts(self, word)]
-        if self.abbreviates and parts and not parts[-1][1]:
-            parts[-1] = (parts[-1][0], self._completions(parts[-1][0]))
-        terms, start = [], 0
-        while start < len(parts):
-            text, forms = parts[start]
+        terms = []
+        while parts:
             found = (
                 phrase
-                for form in forms
+                for form in parts[0].forms
                 for phrase in self.phrases.get(form, ())
-                if start + len(phrase) <= len(parts)
-                and all(word in parts[start + step][1] for step, word in enumerate(phrase))
+                if len(phrase) <= len(parts) and all(word in parts[i].forms for i, word in enumerate(phrase))
             )
-            phrase = max(found, key=len, default=())
-            if phrase:
-                letters = sum(len(text) for text, _ in parts[start : start + len(phrase)] if text.isalpha())
-                terms.append(Term(tuple(self.senses[phrase]), letters))
+            if phrase := max(found, key=len, default=()):
+                letters = sum(
+                    len(part.text) * part.certainty for part in parts[: len(phrase)] if part.text.isalpha()
+                )
+                terms.append(Term(tuple(self.senses[phrase]), letters + _PHRASE * (len(phrase) - 1)))
             else:  # codes such as R-1 or MU stand beside many values, and say nothing
+                text = parts[0].text
                 terms.append(Term((Sense(_PUNCTUATION.get(text, UNKNOWN if len(text) > 2 else PLAIN)),), 0))
-            start += len(phrase) or 1
+            parts = parts[len(phrase) or 1 :]
         return terms
 
     def _stems(self, word: str) -> Iterator[str]:
@@ -112,49 +127,54 @@ class Language:
 
     def forms(self, word: str) -> list[str]:
         """The listed words of which this may be a form, the likeliest first."""
-        if word in "&+/":
-            return self.conjunctions
         inflected = [form for stem in self._stems(word) for form in self.stems.get(stem, ())]
-        if word in self.words or inflected:
-            return [word] * (word in self.words) + sorted(
-                inflected, key=lambda form: not word.startswith(form)
-            )
-        if self.abbreviates and re.search(r"[^aeiouy]{4}$", word):  # RESTRNT
-            return [full for full in sorted(self.words) if _consonants(full) == _consonants(word)]
-        return []
+        return [word] * (word in self.words) + sorted(inflected, key=lambda form: not word.startswith(form))
 
-    def _completions(self, word: str) -> list[str]:
-        """The word that a narrow field has cut short, if all that start so mean the same."""
-        whole = sorted(full for full in self.words if full.startswith(word) and (full,) in self.senses)
-        return whole if len(word) >= 6 and len({self.senses[full,][0].name for full in whole}) == 1 else []
+    def guess(self, word: str) -> list[str]:
+        """The listed words that this may be if it lost its vowels or its end, or has a slip in it."""
+        alike = [noun for noun in self.nouns if noun[0] == word[0]]
+        if re.search(r"[^aeiouy]{4}$", word):
+            found = [noun for noun in alike if _consonants(noun) == _consonants(word)]
+        else:
+            found = [
+                noun
+                for noun in alike
+                if len(word) >= 6 and noun.startswith(word) and len(noun) - len(word) <= 5
+            ]
+        if not found and len(word) >= 8:
+            found = difflib.get_close_matches(word, alike, cutoff=_SLIP)
+        return found if len({self.senses[noun,][0].name for noun in found}) == 1 else []
 
-    def compound(self, word: str) -> list[tuple[str, list[str]]]:
+    def compound(self, word: str) -> list[Part]:
         """Split a word so that the fewest letters are unknown, and then into the fewest parts."""
-        best: list[tuple[int, list[tuple[str, list[str]]]]] = [(0, [])]
+        best: dict[int, tuple[int, list[Part]]] = {0: (0, [])}
         for end in range(1, len(word) + 1):
             choices = []
-            for start, (cost, parts) in enumerate(best):
+            for start, (cost, parts) in best.items():
                 text = word[start:end]
-                forms = self.stems.get(text) or self.forms(text) if len(text) >= 3 else []
-                forms = sorted(forms, key=lambda form: form != text)
+                forms = sorted(self.stems.get(text) or self.forms(text), key=lambda form: form != text)
+                all_known = all(part.forms for part in parts)
                 # Short words turn up by chance inside longer ones, so they count only among known parts.
-                short = len(text) < 4 and not all(known for _, known in parts)
-                if forms and not short:
-                    choices.append((cost + 1, [*parts, (text, forms)]))
-                elif text in self.links and parts and parts[-1][1]:
+                if forms and len(text) >= (3 if all_known else 4) and (text in self.stems or len(text) > 4):
+                    choices.append((cost + 1, [*parts, Part(text, forms)]))
+                elif text in self.links and parts and parts[-1].forms:
                     choices.append((cost + 1, parts))
-                elif len(text) >= 3 and all(known and len(part) >= 4 for part, known in parts):
-                    choices.append((cost + 2 + len(text), [*parts, (text, [])]))
-            best.append(min(choices, key=lambda choice: choice[0], default=(1000, [])))
-        return best[-1][1] if best[-1][0] < 1000 else [(word, [])]
+                elif len(text) >= 3 and all_known and all(len(part.text) >= 4 for part in parts):
+                    choices.append((cost + 2 + len(text), [*parts, Part(text, [])]))
+            if choices:
+                best[end] = min(choices, key=lambda choice: choice[0])
+        return best[len(word)][1]
 
 
 @lru_cache(maxsize=100_000)
-def _parts(language: Language, word: str) -> list[tuple[str, list[str]]]:
-    """A word, or the parts of a compound, each with the listed words that it may be."""
-    forms = language.forms(word)
-    splits = not forms and language.links and 6 <= len(word) <= _MAX_WORD
-    return language.compound(word) if splits else [(word, forms)]
+def _parts(language: Language, word: str) -> list[Part]:
+    if word in "&+/":
+        return [Part(word, language.conjunctions)]
+    if forms := language.forms(word):
+        return [Part(word, forms, 1 if word in language.words else _INFLECTED)]
+    if language.links and 6 <= len(word) <= _MAX_WORD:
+        return language.compound(word)
+    return [Part(word, language.guess(word) if language.guesses else [], _GUESSED)]
 
 
 @cache

@@ -24,7 +24,9 @@ from landloom.core.vocabulary.uses import MIXED, lineage
 
 Senses = tuple[Sense, ...]
 _NONE, _VACANT, _BUILT = "none", "vacant", "built_up"
-_MOST_OF_IT, _TELLING_LETTERS = 0.75, 5
+_MOST_OF_IT, _HALF_OF_IT = 0.7, 0.45  # of a value's letters, allowing for inflected words' lower count
+_TELLING_LETTERS = 4.5
+_MIXTURE = ("residential", "commercial")
 _BREAKS = ("aside", "detail")
 _NEGATIONS = ("not", "non")
 _GRAMMAR = {*_BREAKS, *_NEGATIONS, "comma", "and", "with", "of", "mainly", "banned", PLAIN, UNKNOWN}
@@ -45,12 +47,15 @@ def read_uses(text: str) -> Senses:
     total = sum(len(word) for word in words if len(word) > 2)
     english, *others = (_Parse(language, language.terms(words)) for language in languages())
     most = max(parse.letters for parse in others)
+    best = [parse for parse in others if english.letters <= parse.letters == most and parse.longest_use]
     # Many English words are in other languages too, so those win only if they know most of the value.
-    if english.longest_use and (english.letters >= most or most < _MOST_OF_IT * total):
-        return _distinct(english.read())
+    in_english = _distinct(english.read()) if english.longest_use else ()
+    if english.longest_use and (
+        english.letters >= most or (in_english and (not best or most < _MOST_OF_IT * total))
+    ):
+        return in_english
     # One short word among unknown ones is as likely part of a name.
-    shortest = 1 if 2 * most >= total or len(words) == 1 else _TELLING_LETTERS
-    best = [parse for parse in others if english.letters <= parse.letters == most]
+    shortest = 1 if most >= _HALF_OF_IT * total or len(words) == 1 else _TELLING_LETTERS
     readings = [parse.read() for parse in best if parse.longest_use >= shortest]
     return _distinct([sense for senses in readings for sense in senses]) if all(readings) else ()
 
@@ -60,12 +65,12 @@ class _Parse(NamedTuple):
     terms: list[Term]
 
     @property
-    def letters(self) -> int:
+    def letters(self) -> float:
         return sum(term.letters for term in self.terms)
 
     @property
-    def longest_use(self) -> int:
-        return max((term.letters for term in self.terms if term.role not in _GRAMMAR), default=0)
+    def longest_use(self) -> float:
+        return max((term.letters for term in self.terms if term.senses[-1].name not in _GRAMMAR), default=0)
 
     def read(self) -> Senses:
         return _read(_affirmed(self.terms), self.language)
@@ -112,7 +117,10 @@ def _affirmed(terms: list[Term]) -> list[Term]:
 def _read(terms: list[Term], language: Language, level: int = 0) -> Senses:
     """Cut at the loosest separator, read the pieces, and join their readings as that separator does."""
     if level == len(_SEPARATORS):
-        content = [term for term in terms if term.role != PLAIN]
+        # "Suburban" says nothing in "suburban commercial", but has a use when it stands alone.
+        content = [term for term in terms if term.role != PLAIN] or [
+            term._replace(senses=term.senses[1:]) for term in terms if term.senses[1:]
+        ]
         return _phrase(content if language.head_first else content[::-1])
     separator, join = _SEPARATORS[level]
     pieces: list[list[Term]] = [[]]
@@ -123,30 +131,27 @@ def _read(terms: list[Term], language: Language, level: int = 0) -> Senses:
 
 
 def _phrase(terms: list[Term]) -> Senses:
-    """The meaning of words with no separator among them, given from the head outwards."""
+    """The meaning of words with no separator among them, given from the main noun outwards."""
     weak = [tuple(sense for sense in term.senses if sense.mark == ALONE) for term in terms]
     if terms and all(weak):
         narrowest = reduce(_narrowed, weak)
         return narrowest if all(_within(narrowest, senses) for senses in weak) else ()
-    known = [term.senses for term in terms if term.role != UNKNOWN]
     usable = [
         tuple(sense for sense in term.senses if not sense.mark or (place == 0 and sense.mark != ALONE))
         for place, term in enumerate(terms)
         if term.role != UNKNOWN
     ]
-    candidates = sorted(
-        filter(None, usable), key=lambda senses: senses[0].mark == YIELDS or senses[0].name == MIXED
-    )
-    names = {sense.name for senses in candidates for sense in senses}
-    if not candidates or candidates[0][0].name == _NONE:
-        return (Sense(_NONE),) if candidates else ()
-    if {"residential", "commercial"} <= names and _within(
-        candidates[0], (Sense("residential"), Sense("commercial"))
-    ):
-        candidates.insert(0, _together((Sense("residential"),), (Sense("commercial"),)))
-    best = reduce(_narrowed, known, candidates[0])
+    names = {sense.name for senses in usable for sense in senses}
+    if not names:
+        return ()
+    main = min(filter(None, usable), key=lambda senses: senses[0].mark == YIELDS or senses[0].name == MIXED)
+    if main[0].name == _NONE:
+        return main[:1]
+    best = reduce(_narrowed, (term.senses for term in terms if term.role != UNKNOWN), main)
     if _VACANT in names and _within(best, (Sense(_BUILT),)):
         return (Sense(_VACANT),)
+    if best[0].name in _MIXTURE and names.issuperset(_MIXTURE):  # "residential-commercial"
+        return tuple(map(Sense, (MIXED, *_MIXTURE)))
     return (Sense(MIXED), *best) if MIXED in names else best
 
 
@@ -167,7 +172,7 @@ def _is_weak(senses: Senses) -> bool:
 
 
 def _narrowed(main: Senses, other: Senses) -> Senses:
-    """ "Multi-family residential" is flats."""
+    """The narrower of two nested readings, as in "multi-family residential"; else the main one."""
     return other if _within(other, main) and not _within(main, other) else main
 
 
@@ -179,14 +184,14 @@ def _together(first: Senses, second: Senses) -> Senses:
     both = (*first, *second)
     if _has(both, _VACANT):
         return tuple(sense for sense in both if not _has((sense,), _BUILT))
-    return (Sense(MIXED), *both) if _has(both, "residential") and _has(both, "commercial") else both
+    return (Sense(MIXED), *both) if all(_has(both, use) for use in _MIXTURE) else both
 
 
 def _after_comma(first: Senses, second: Senses) -> Senses:
-    """ "Residential, detached" narrows, and "Industrial, commercial" lists."""
+    """A comma narrows in "residential, detached", and lists in "industrial, commercial"."""
     if _is_weak(first) and first[0].name == _BUILT:  # "Developed, open space"
         return second
-    nested = _within(second, first) or _within(first, second)
+    nested = len(first) == 1 and (_within(second, first) or _within(first, second))
     return _narrowed(first, second) if nested else _together(first, second)
 
 
@@ -206,7 +211,7 @@ def _qualified(main: Senses, other: Senses) -> Senses:
 
 
 def _with(main: Senses, other: Senses) -> Senses:
-    """ "Shop with flats" is a mixed use, and mainly a shop."""
+    """A "shop with flats" is a mixed use, and mainly a shop."""
     return (Sense(MIXED), *main) if _has(_together(main, other), MIXED) else _narrowed(main, other)
 
 
