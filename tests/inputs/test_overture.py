@@ -88,8 +88,9 @@ def test_buildings_come_back_with_their_records(town):
 def test_a_map_of_its_land_use_is_made_sampled_and_drawn(town):
     source = published(town, town.lots, "land_use", {"subtype": "developed"}, **{"class": TRUTH})
     buildings = published(town, town.houses, "building", BUILDING)
+    context = [town.zones, published(town, town.points, "place", PLACE)]
     folder = town.new("map")
-    landloom.map_land_use(source, folder, context=town.zones, buildings=buildings, id="id", dpi=50)
+    landloom.map_land_use(source, folder, context=context, buildings=buildings, id="id", dpi=50)
     table = read_vector(map := folder / "landuse.gpkg")
     assert json.loads(table.names[0]) == {"primary": "Élan", "common": {"de": "Schwung"}, "rules": None}
     units = landloom.sample(table, town.new("sample.csv"), size=12).table

@@ -17,10 +17,6 @@ from landloom.io.output import atomic
 TEXT_SUFFIXES = (".csv", ".tsv")  # of outputs
 MAX_BYTES = 1 << 30
 FIRST_ROWS = 200  # in which the headings are sought
-# ArcGIS and QGIS have their own words for x and y.
-X, Y = ("x", "point_x", "xcoord"), ("y", "point_y", "ycoord")
-LONGITUDE = ("lon", "longitude", "lng", "long", "gps_longitude", *X)
-LATITUDE = ("lat", "latitude", "gps_latitude", *Y)
 OWN_COLUMNS = (
     *("row", "origin", "confidence", "decided_by", "design", "stratum", "weight"),
     *("stratum_size", "stratum_area_m2", "stratum_drawn", "sample_format"),
