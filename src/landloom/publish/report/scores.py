@@ -15,7 +15,7 @@ hectares = "{:,.1f}".format
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     """Text in rows.
 
     `colours` puts a swatch (None is hatched) beside a row's first cell, by that text. `terms` explains
@@ -98,7 +98,7 @@ BY_CLASS: dict[str, tuple[str, Cell, str]] = {
 }
 
 
-def overall_table(figures: Figures) -> Table:
+def overall_table(figures: Figures) -> TextTable:
     """The map's scores, beside those of giving everything the commonest class."""
     shown = {key: how for key, how in OVERALL.items() if figures.get(key) is not None}
     rows = [
@@ -106,10 +106,10 @@ def overall_table(figures: Figures) -> Table:
         for key, (title, cell, _) in shown.items()
     ]
     terms = {title: meaning for title, _, meaning in shown.values()}
-    return Table(["Measure", "This map", "Commonest class everywhere"], rows, terms=terms)
+    return TextTable(["Measure", "This map", "Commonest class everywhere"], rows, terms=terms)
 
 
-def class_table(figures: Figures, titles: Mapping[str, str], colours: Mapping[str, str]) -> Table:
+def class_table(figures: Figures, titles: Mapping[str, str], colours: Mapping[str, str]) -> TextTable:
     """Each class's scores and areas, in the columns that any class has."""
     classes = class_entries(figures)
     shown = {
@@ -120,10 +120,10 @@ def class_table(figures: Figures, titles: Mapping[str, str], colours: Mapping[st
         for name, entry in classes.items()
     ]
     terms = {title: meaning for title, _, meaning in shown.values()}
-    return Table(["Class", *terms], rows, colours, terms)
+    return TextTable(["Class", *terms], rows, colours, terms)
 
 
-def source_table(figures: Figures) -> Table:
+def source_table(figures: Figures) -> TextTable:
     """How much each score falls when one source is left out."""
     without = figures.get("without") or {}
     keys = [key for key in OVERALL if key in figures and any(key in scores for scores in without.values())]
@@ -135,7 +135,7 @@ def source_table(figures: Figures) -> Table:
         return f"{100 * change:+z.1f} points" if OVERALL[key][1] is share_of else f"{change:+z.2f}"
 
     rows = [[name.capitalize(), *(gain(key, scores) for key in keys)] for name, scores in without.items()]
-    return Table(["Source", *(OVERALL[key][0] for key in keys)], rows)
+    return TextTable(["Source", *(OVERALL[key][0] for key in keys)], rows)
 
 
 def matrix(figures: Figures, titles: Mapping[str, str]) -> dict[str, Any] | None:

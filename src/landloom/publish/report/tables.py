@@ -9,7 +9,7 @@ from landloom.core.arrays import Mask
 from landloom.core.evidence import Evidence
 from landloom.core.percentages import MISSING, percent
 from landloom.publish.content import Content, Rows
-from landloom.publish.report.scores import Table, hectares
+from landloom.publish.report.scores import TextTable, hectares
 from landloom.publish.wording import NO_LABEL
 
 MOST_VALUES = 40
@@ -23,7 +23,7 @@ TERMS = {
 }
 
 
-def area_table(content: Content, table: Any, confidence: Mapping[str, float]) -> Table:
+def area_table(content: Content, table: Any, confidence: Mapping[str, float]) -> TextTable:
     """Each class's count and area. `table` has the rows that count, and `confidence` each class's mean."""
     names = [entry.name for entry in content.classes]
     counts, areas = (np.append(values, values.sum()) for values in (content.counts, content.areas))
@@ -44,12 +44,14 @@ def area_table(content: Content, table: Any, confidence: Mapping[str, float]) ->
     overall = percent(table["confidence"][~known].mean())
     columns["Mean confidence"] = [*(percent(confidence.get(name)) for name in names), MISSING, overall]
     colours = {NO_LABEL: None, **{entry.title: entry.colour for entry in content.classes}}
-    return Table(list(columns), [list(row) for row in zip(*columns.values(), strict=True)], colours, TERMS)
+    return TextTable(
+        list(columns), [list(row) for row in zip(*columns.values(), strict=True)], colours, TERMS
+    )
 
 
 def coverage_table(
     rows: Rows, table: Any, evidence: Sequence[Evidence], unused: Mapping[str, float]
-) -> Table:
+) -> TextTable:
     """How many regions each source reached and decided, and the share of its evidence that went `unused`."""
     counted = ~rows.networks
     areas, deciders = rows.areas[counted], table["decided_by"].astype("str")[counted]
@@ -73,7 +75,7 @@ def coverage_table(
     if any(unused.values()):
         headings.append("Evidence unused")
         lines = [[*line, percent(unused.get(name))] for name, line in zip(names, lines, strict=True)]
-    return Table(headings, lines, terms=TERMS)
+    return TextTable(headings, lines, terms=TERMS)
 
 
 def layer_matches(source: Evidence, titles: Mapping[str, str]) -> list[tuple[str, str]]:
