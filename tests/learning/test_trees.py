@@ -5,8 +5,7 @@ from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from landloom import InputError
-from landloom.learning.boosting import boost
-from landloom.learning.extra_trees import grow_extra_trees
+from landloom.learning.boosting import BoostedTrees
 from landloom.learning.trees import Trees
 
 
@@ -38,36 +37,18 @@ def test_boosting_gives_what_lightgbm_gives_in_python(classes, leaves, weighted)
     random = np.random.default_rng(0)
     weights = random.permutation(np.linspace(0.5, 1.5, len(train))) if weighted else None
     start = random.normal(size=(len(train), classes)) if weighted else None
-    trees = boost(train, labels, 12, settings, weights=weights, start=start)
+    trees = BoostedTrees(12, settings).fit(train, labels, weights, start).trees_
     settings |= {"objective": "multiclass", "verbose": -1, "num_threads": 1, "force_col_wise": True}
     model = lightgbm.train(settings, lightgbm.Dataset(train, labels, weight=weights, init_score=start), 12)
     rows = on_thresholds(trees, rows)
     assert np.array_equal(trees.scores(rows.T).T, model.predict(rows, raw_score=True))
-    np.testing.assert_allclose(trees.predict(rows), model.predict(rows), atol=1e-15)
+    np.testing.assert_allclose(trees.predict_proba(rows), model.predict(rows), atol=1e-15)
 
 
 def test_boosting_on_nothing_gives_the_shares_of_the_classes():
     rows, labels = np.zeros((9, 2), "float32"), np.array([0, 0, 0, 0, 1, 1, 1, 2, 2])
-    trees = boost(rows, labels, 5, {"num_class": 3})
-    np.testing.assert_allclose(trees.predict(rows[:1]), [[4 / 9, 3 / 9, 2 / 9]])
-
-
-def test_extra_trees_are_as_good_as_scikit_learns():
-    rows, labels, _ = problem("float32")
-    ours = grow_extra_trees(rows[:1000], labels[:1000], 0, count=200, leaves=60)
-    theirs = ExtraTreesClassifier(200, max_leaf_nodes=60, random_state=0).fit(rows[:1000], labels[:1000])
-    found, expected = ours.predict(rows[1000:]), theirs.predict_proba(rows[1000:])
-    assert np.diff(ours.starts).max() == 119
-    assert np.abs(found - expected).mean() < 0.03
-    assert (found.argmax(axis=1) == labels[1000:]).mean() > (
-        expected.argmax(axis=1) == labels[1000:]
-    ).mean() - 0.03
-
-
-def test_extra_trees_stop_at_pure_leaves_and_constant_features():
-    rows = np.array([[0, 5], [0, 5], [1, 5], [2, 5]], "float32")
-    trees = grow_extra_trees(rows, np.array([0, 1, 1, 2]), 0, count=3, leaves=10)
-    np.testing.assert_allclose(trees.predict(rows[1:]), [[0.5, 0.5, 0], [0, 1, 0], [0, 0, 1]])
+    trees = BoostedTrees(5, {}).fit(rows, labels)
+    np.testing.assert_allclose(trees.predict_proba(rows[:1]), [[4 / 9, 3 / 9, 2 / 9]])
 
 
 @pytest.mark.parametrize(
@@ -78,16 +59,16 @@ def test_scikit_learn_result_is_reproduced(model):
     train, labels, rows = problem("float64")
     trees = Trees.from_sklearn(model.set_params(random_state=0).fit(train, labels))
     rows = on_thresholds(trees, rows)
-    assert np.array_equal(trees.predict(rows), model.predict_proba(rows))
+    assert np.array_equal(trees.predict_proba(rows), model.predict_proba(rows))
 
 
 def test_arrays_round_trip_and_damage_is_refused():
     train, labels, rows = problem("float32")
     trees = Trees.from_sklearn(DecisionTreeClassifier(max_depth=3).fit(train, labels))
     arrays = trees.to_arrays("a.")
-    assert np.array_equal(Trees.from_arrays(arrays, "a.").predict(rows), trees.predict(rows))
+    assert np.array_equal(Trees.from_arrays(arrays, "a.").predict_proba(rows), trees.predict_proba(rows))
     for name in ("a.children", "a.feature", "a.starts"):
         with pytest.raises(InputError, match="damaged"):
             Trees.from_arrays({**arrays, name: arrays[name] * 50}, "a.")
     with pytest.raises(ValueError, match="5 features"):
-        trees.predict(rows[:, :3])
+        trees.predict_proba(rows[:, :3])

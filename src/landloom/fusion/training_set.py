@@ -103,7 +103,7 @@ def _left_unchanged(table: pd.DataFrame, inputs: FusionInputs, start: Prediction
     chosen = [np.empty(0, np.intp)]
     for code in np.unique(mapped[mapped >= 0]) if len(reviewed) else ():
         confirmed = reviewed["code"][before == code] == code
-        wanted = UNCHANGED_PER_CLASS + UNCHANGED_PER_CORRECTION * (~confirmed).sum() - confirmed.sum()
+        wanted = UNCHANGED_PER_CLASS + max(UNCHANGED_PER_CORRECTION * (~confirmed).sum() - confirmed.sum(), 0)
         wanted = wanted * len(reviewed) / len(table) - (others == code).sum()
         free = np.setdiff1d(np.flatnonzero(mapped == code), table["region"])
         shuffled = np.random.default_rng(inputs.study.run.seed).permutation(free)

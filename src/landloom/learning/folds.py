@@ -71,13 +71,6 @@ def region_folds(shapes: Shapes, labels: pd.Series, seed: int) -> Indices:
     return folds
 
 
-def spatial_folds(
-    xy: ArrayLike, labels: ArrayLike, *, groups: ArrayLike | None = None, folds: int = 5, seed: int = 0
-) -> Indices:
-    """Call `make_folds` with positions."""
-    return make_folds(labels, xy=xy, groups=groups, folds=folds, seed=seed)
-
-
 def out_of_fold(
     predict: Callable[[Indices, Indices], Array],
     folds: ArrayLike,

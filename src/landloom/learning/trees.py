@@ -4,7 +4,7 @@ A model trained by LightGBM or scikit-learn is converted once. It can then be sa
 pickle, and run without importing the library, with that library's result, missing values included.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, Self
@@ -75,13 +75,8 @@ class Trees:
             )
             for tree in trees
         ]
-        return cls.of_forest(nodes, int(model.n_features_in_))
-
-    @classmethod
-    def of_forest(cls, trees: Sequence[tuple[Array, ...]], feature_count: int) -> Self:
-        """Join trees whose leaves are averaged. Each is the arrays from `feature` to `values`."""
-        feature, threshold, missing_right, children, values = map(np.concatenate, zip(*trees, strict=True))
-        sizes = [len(tree[0]) for tree in trees]
+        feature, threshold, missing_right, children, values = map(np.concatenate, zip(*nodes, strict=True))
+        sizes = [tree.node_count for tree in trees]
         starts = np.cumsum([0, *sizes])
         children = children + np.repeat(starts[:-1], sizes)[:, None]
         return cls(
@@ -93,7 +88,7 @@ class Trees:
             values,
             np.zeros(len(trees), np.int32),
             "mean",
-            feature_count,
+            int(model.n_features_in_),
         )
 
     def to_arrays(self, prefix: str = "") -> dict[str, Array]:
@@ -120,8 +115,6 @@ class Trees:
     def predict_proba(self, rows: ArrayLike) -> Floats:
         """Give class probabilities for (rows, features)."""
         return self.predict_planes(np.asarray(rows).T).T
-
-    predict = predict_proba
 
     def predict_planes(self, planes: Array) -> Floats:
         """Do as `predict_proba`, from (features, rows) to (classes, rows), which saves two copies."""
