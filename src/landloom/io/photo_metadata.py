@@ -177,7 +177,8 @@ def _degrees(tags: Tags, *names: str) -> float:
     value = next((tags[name] for name in names if name in tags), None)
     side = _text([tags], f"{names[0]}ref") or ""
     if isinstance(value, str):
-        value, side = tuple(value.rstrip("NSEWnsew ").split(",")), side + value.strip()[-1:]
+        side += value.strip()[-1:]
+        value = tuple(value.rstrip("NSEWnsew ").split(","))
     whole, *parts = map(_number, value if isinstance(value, tuple) and value else (value,))
     # Some cameras write 0/0 for the seconds that they do not use.
     size = abs(whole) + sum(abs(part) / 60**i for i, part in enumerate(parts, 1) if not math.isnan(part))

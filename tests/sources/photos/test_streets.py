@@ -1,7 +1,9 @@
-"""The shipped encoder, scenes and constants, on a part of two real places."""
+"""The shipped encoder, scenes and constants, on real photos."""
 
 import geopandas as gpd
 import pandas as pd
+from PIL import Image
+from shapely import box
 
 from landloom import map_land_use
 
@@ -28,3 +30,19 @@ def test_barcelonas_shops_under_flats_leave_the_buildings_residential(data, sigl
     table = map_land_use(buildings[buildings.dwithin(cameras, 60)], photos=photos).table
     labels = table.label[table.land_use == "residential"].dropna()
     assert len(labels) >= 10 and (labels == "residential").mean() > 0.8
+
+
+def test_a_photo_saved_again_at_other_sizes_counts_once(data, siglip, tmp_path):
+    table = pd.read_csv(data / "photos/sun/labels.csv")
+    homes, water = (
+        in_folder(table[table.land_use == use], data / "photos/sun").file.tolist()
+        for use in ("residence", "water")
+    )
+    copies = [tmp_path / f"{side}.jpg" for side in range(200, 260, 8)]
+    with Image.open(water[0]) as photo:
+        for copy in copies:
+            photo.resize((int(copy.stem),) * 2).save(copy, quality=85)
+    files = [*homes[:3], *copies]
+    photos = pd.DataFrame({"file": files, "lon": 15.0, "lat": 45.0, "owner": range(len(files))})
+    lot = gpd.GeoDataFrame(geometry=[box(14.999, 44.999, 15.001, 45.001)], crs=4326)
+    assert map_land_use(lot, photos=photos).table.label.tolist() == ["residential"]

@@ -18,7 +18,8 @@ def test_only_known_labels_and_certain_undisputed_evidence_teach():
 
     footprints = evidence("buildings", [0.9, 0.6, 0.9, 0.9, 0.9], [1, 1, 0.5, 1, 1])
     tags = evidence("context", [0, 0, 0, 0, 0], [0, 0, 0, 1, 0])
-    assert teaching_labels(study, [footprints, tags]).tolist() == [0, -1, -1, -1, 3]
+    found = teaching_labels(study, [footprints, tags])
+    assert np.argwhere(found).tolist() == [[0, 0], [4, 3]] and found.sum(axis=1).tolist() == [1, 0, 0, 0, 0.5]
 
 
 @pytest.fixture
@@ -32,7 +33,9 @@ def town():
 
 def test_labelled_regions_teach_their_look_and_a_few_teach_little(town):
     truth, vectors, even, xy = town
-    many, few = (correction(vectors, even, np.where(np.arange(200) < n, truth, -1), xy, 0) for n in (100, 2))
+    many, few = (
+        correction(vectors, even, np.eye(2)[truth] * (np.arange(200) < n)[:, None], xy, 0) for n in (100, 2)
+    )
     assert (many[100:].argmax(axis=1) == truth[100:]).mean() > 0.95
     assert np.abs(few).mean() < np.abs(many).mean() / 10
 
@@ -40,4 +43,4 @@ def test_labelled_regions_teach_their_look_and_a_few_teach_little(town):
 def test_a_region_does_not_learn_its_own_label(town):
     _, vectors, even, xy = town
     labels = np.random.default_rng(1).integers(2, size=200)
-    assert (correction(vectors, even, labels, xy, 0).argmax(axis=1) == labels).mean() < 0.58
+    assert (correction(vectors, even, np.eye(2)[labels], xy, 0).argmax(axis=1) == labels).mean() < 0.58

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from landloom.core.arrays import Floats, Indices, Mask
+from landloom.core.arrays import Floats, Mask
 from landloom.core.evidence import Evidence, Study
 from landloom.core.summary import Summary
 from landloom.encoders.encoder import Siglip, open_encoder
@@ -104,7 +104,7 @@ class PhotoSource:
         features = pd.DataFrame({"witnesses": votes, "shop_front": np.nan}).loc[table.index]
         return _Part(table, table[:0], features, details[details.region.isin(table.index)])
 
-    def _infer(self, sampler: Sampler, wanted: Mask, teachers: Indices | None) -> _Part:
+    def _infer(self, sampler: Sampler, wanted: Mask, teachers: Floats | None) -> _Part:
         regions, legend = self.study.regions, sampler.classifier.legend
         first = first_of_same_shape(regions.to_numpy())
         found = sampler.decide(exposure_of(regions), np.isin(first, first[wanted]))
@@ -119,7 +119,7 @@ class PhotoSource:
             calibration.base_rates(legend, shapes.area.to_numpy()), found.mix, facade
         )
         scores = prior + calibration.log_ratios(found.log_likelihood[rows], found.bursts[rows], facade, xy)
-        if teachers is not None and (count := int((teachers[rows] >= 0).sum())):
+        if teachers is not None and (count := int(teachers[rows].any(axis=1).sum())):
             vectors = sampler.by_region(found, np.array([*sampler.vectors.values()], np.float32), rows)
             scores += teaching.correction(vectors, softmax(scores), teachers[rows], xy, self.study.run.seed)
             self.summary.figures["regions_that_taught"] = count

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from landloom.core.arrays import Array, Floats, Indices
+from landloom.core.arrays import Array, Floats
 from landloom.core.evidence import Evidence, Study
 from landloom.encoders.encoder import unit
 from landloom.learning.folds import make_folds, out_of_fold
 
 MIN_EXAMPLE_CHANCE = 0.5  # how likely a photo must be to show a known region, to be an example of its class
 EXAMPLES_PER_REGION, EXAMPLES_PER_CLASS = 12, 1000
+PICKED = 0.5  # the weight of a label that was picked from a map, where the photos were most in doubt
 CERTAIN = 0.75  # the chance of being right from which another source's label teaches
 RIDGE, CORRECTION_WEIGHT = 10.0, 8.0  # from Raleigh's street views, with a part of its regions as teachers
 
@@ -36,38 +37,38 @@ def known_examples(
     )
 
 
-def teaching_labels(study: Study, others: Sequence[Evidence]) -> Indices:
-    """Each region's class by its place in the legend, or -1: its known label, else one that other sources
-    are certain of and do not dispute."""
+def teaching_labels(study: Study, others: Sequence[Evidence]) -> Floats:
+    """By (region, class), the weight of a label: a picked one, else one that other sources are certain of."""
     votes = np.zeros((len(study.known), len(study.legend.names)), bool)
     for evidence in others:
         claims = study.legend.meanings(evidence.source, list(evidence.likelihoods.columns))
         alone = claims & (claims.sum(axis=1, keepdims=True) == 1)
         weight = evidence.trust * np.nan_to_num(evidence.coverage)[:, None]
         votes |= weight * (evidence.likelihoods.to_numpy(float) @ alone) >= CERTAIN
-    known = pd.Index(study.legend.names).get_indexer(study.known)
-    return np.where(known >= 0, known, np.where(votes.sum(axis=1) == 1, votes.argmax(axis=1), -1))
+    undisputed = votes & (votes.sum(axis=1, keepdims=True) == 1)
+    picked = np.column_stack([study.known == name for name in study.legend.names])
+    return np.where(picked.any(axis=1, keepdims=True), PICKED * picked, undisputed)
 
 
-def correction(vectors: Array, probabilities: Floats, labels: Indices, xy: Any, seed: int) -> Floats:
-    """What to add to regions' log-odds, given their photos' mean embeddings and some `labels`.
+def correction(vectors: Array, probabilities: Floats, labels: Floats, xy: Any, seed: int) -> Floats:
+    """What to add to regions' log-odds, given their photos' mean embeddings and `teaching_labels`.
 
     It is a ridge regression, on the centred embeddings, of what the photos got wrong:
 
-        one_hot(label) - probabilities
+        weight * (one_hot(label) - probabilities)
 
     It has no intercept, so it learns looks and not how common a class is, and a few labels move it little.
     A labelled region gets the regression that left out its fold, so that its label is not counted twice.
     """
-    rows, classes = np.flatnonzero(labels >= 0), probabilities.shape[1]
+    rows, classes = np.flatnonzero(labels.any(axis=1)), probabilities.shape[1]
     features = unit(vectors - vectors.mean(axis=0))
-    errors = np.eye(classes)[labels[rows]] - probabilities[rows]
+    errors = (labels - labels.sum(axis=1, keepdims=True) * probabilities)[rows]
 
     def fit(train: Any) -> Array:
         x = features[rows[train]]
         return np.linalg.solve(x.T @ x + RIDGE * np.eye(x.shape[1]), x.T @ errors[train])
 
-    folds = make_folds(labels[rows], xy=xy[rows], seed=seed)
+    folds = make_folds(labels[rows].argmax(axis=1), xy=xy[rows], seed=seed)
     found = features @ fit(slice(None))
     found[rows] = np.nan_to_num(
         out_of_fold(lambda train, test: features[rows[test]] @ fit(train), folds, (classes,))

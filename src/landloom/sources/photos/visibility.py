@@ -132,7 +132,7 @@ def _shares(cameras: Floats, grid: Indices, walls: Mask, count: int) -> Floats:
 
     def cells(points: Floats) -> Indices:
         across, up = np.moveaxis((points / CELL_M).astype(int), -1, 0)
-        return np.ravel_multi_index((across, up), grid.shape, mode="clip")
+        return np.asarray(np.ravel_multi_index((across, up), grid.shape, mode="clip"))
 
     def weights(plausible: Mask) -> Floats:
         values = np.where(plausible, 1, WRONG_SIDE_OF_WALL)
@@ -140,7 +140,9 @@ def _shares(cameras: Floats, grid: Indices, walls: Mask, count: int) -> Floats:
 
     def tally(places: Indices, amounts: Floats) -> Floats:
         slots = grid.take(places).reshape(len(xy), -1) + count * np.arange(len(xy))[:, None]
-        return np.bincount(slots.ravel(), amounts.ravel(), count * len(xy)).reshape(len(xy), count)
+        return np.asarray(np.bincount(slots.ravel(), amounts.ravel(), count * len(xy)), float).reshape(
+            -1, count
+        )
 
     spots = cells(xy + np.fmax(INDOOR_ERROR_M, stated) * _scatter(SPOTS))
     starts = xy + np.fmax(OUTDOOR_ERROR_M, stated) * _scatter(RAYS)
