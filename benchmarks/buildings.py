@@ -22,7 +22,7 @@ from landloom.core.crs import to_metric
 from landloom.io import osm
 from landloom.regions.outlines import centres
 from landloom.sources.buildings.measures import straight_skeleton
-from landloom.sources.buildings.tags import tagged_uses
+from landloom.sources.buildings.tags import CLASS_OF, kinds_of_tags
 
 PLACES = sorted((DATA / "buildings").glob("*.parquet"))
 LARGEST = DATA / "buildings" / "us_newport_news.parquet"
@@ -40,9 +40,9 @@ for name in ["circular_compactness", "square_compactness", "convexity", "rectang
 """
 
 
-def model_without(place: str, folds: Path) -> Path | None:
-    """The model that never saw a place. The shipped one never saw the largest."""
-    return None if place == LARGEST.stem else folds / f"{place}.npz"
+def model_without(place: str, folds: Path) -> Path:
+    """The model that never saw a place."""
+    return folds / f"{place}.npz"
 
 
 def known_blocks(place: gpd.GeoDataFrame, seed: int) -> pd.Series:
@@ -102,7 +102,8 @@ def context(arguments: argparse.Namespace) -> None:
     for path in sorted((DATA / "buildings").glob("*.osm.pbf")):
         place, model = osm.read_footprints(path), model_without(path.name.split(".")[0], arguments.folds)
         plain, hinted = (
-            scores(place.geometry, tagged_uses(place)[0], model=model, context=c) for c in ([], path)
+            scores(place.geometry, kinds_of_tags(place).map(CLASS_OF), model=model, context=c)
+            for c in ([], path)
         )
         row(path.name, plain[0], hinted[0], plain[1], hinted[1])
 

@@ -63,7 +63,7 @@ def test_a_tie_gives_no_label(said, fused):
 
 
 def test_base_rates_count_once(said, fused):
-    legend, rates = {"classes": {"a": {}, "b": {}}}, pd.Series({"a": 0.9, "b": 0.1})
+    legend, rates = {"classes": {"a": {}, "b": {}}}, pd.DataFrame({"a": [0.9] * 2, "b": [0.1] * 2})
     prior = replace(said("one", {"a": [0.7, 0.5], "b": [0.3, 0.5]}, coverage=[1, 0]), is_prior=True, trust=1)
     # Odds of 3 where 9 are usual: a likelihood ratio of a third.
     other = replace(said("other", {"a": [0.75] * 2, "b": [0.25] * 2}), base_rates=rates, trust=1)
@@ -84,8 +84,8 @@ def test_a_prior_is_shared_among_finer_classes_by_its_subclasses_and_refinements
 
 
 def test_a_class_that_the_legend_says_nothing_of_is_neither_helped_nor_harmed(said, fused):
-    legend = {"classes": {"residential": {}, "commercial": {}, "quarry": {}}}
-    assert fused(said("buildings", SHOP), legend=legend)[0].p_quarry[0] == pytest.approx(1 / 3)
+    legend = {"classes": {"residential": {}, "commercial": {}, "zone_q": {}}}
+    assert fused(said("buildings", SHOP), legend=legend)[0].p_zone_q[0] == pytest.approx(1 / 3)
 
 
 def test_what_the_legend_has_no_class_for_counts_as_unseen(said, fused):

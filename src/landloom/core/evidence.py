@@ -72,7 +72,7 @@ class Evidence:
     is_prior
         The likelihoods are each region's probabilities, base rates included, for other evidence to update.
     base_rates
-        By own class, any fixed base rates that the likelihoods hold. Pooling counts base rates once.
+        Any base rates that the likelihoods hold, in a table like theirs. Pooling counts base rates once.
     subclasses
         By own class, each region's shares of its finer classes, for legends that tell them apart.
     includes
@@ -93,7 +93,7 @@ class Evidence:
     footprints: Any = None
     backdrop: Any = None
     is_prior: bool = False
-    base_rates: pd.Series | None = None
+    base_rates: pd.DataFrame | None = None
     subclasses: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     includes: tuple[str, ...] = ()
     refinement: pd.DataFrame | None = None

@@ -118,12 +118,10 @@ def opinions_of(
 
     # `counted` is how far the opinions so far hold base rates. A further set is divided out to that extent.
     priors = [opinion.coverage for opinion, item in zip(opinions, evidence, strict=True) if item.is_prior]
-    counted = np.max(priors, axis=0) if priors else 0.0
+    counted = np.max(priors, axis=0) if priors else np.zeros(1)
     for place, (opinion, item) in enumerate(zip(opinions, evidence, strict=True)):
         if item.base_rates is not None:
-            rates = replace(
-                item, likelihoods=item.base_rates.to_frame().T, coverage=np.ones(1), subclasses={}
-            )
+            rates = replace(item, likelihoods=item.base_rates, coverage=np.ones(1), subclasses={})
             usual = opinion_of(rates, legend, 1).probabilities + 1e-6
             ratios = opinion.probabilities / usual ** (counted * opinion.coverage)[:, None]
             opinions[place] = replace(opinion, probabilities=normalised(ratios))

@@ -7,7 +7,6 @@ from shapely import LineString, Point, box
 
 from landloom import InputError, label_buildings, measure_buildings
 from landloom.sources.buildings import measures, model, paper
-from landloom.sources.buildings.model import settle_close_calls
 from landloom.sources.buildings.options import CLASSES
 
 P = [f"p_{name}" for name in CLASSES]
@@ -130,13 +129,6 @@ def test_a_market_square_and_a_main_street_favour_shops_beside_them(town, plain,
         label_buildings(town, context=layer([Point(0, 0)], species=["oak"]))
     with pytest.raises(InputError, match="does not overlap"):
         label_buildings(town, context=layer([Point(90_000, 0)], amenity=["school"]))
-
-
-def test_close_calls_go_to_the_rarer_class_and_clear_ones_stay():
-    shares = np.array([0.8, 0.1, 0.1])
-    settled = settle_close_calls(np.array([[0.6, 0.3, 0.1], [0.9, 0.05, 0.05]]), shares)
-    assert settled.argmax(axis=1).tolist() == [1, 0]
-    assert settled == pytest.approx(np.array([[0.45, 0.45, 0.1], [0.9, 0.05, 0.05]]), abs=1e-3)
 
 
 def test_the_papers_probabilities_fall_with_distance_from_the_centroids():

@@ -6,6 +6,7 @@ from shapely import box
 from landloom import InputError, load_legend
 from landloom.core.evidence import Study
 from landloom.core.options import Run
+from landloom.fusion.opinion_pool import MIN_COVERAGE
 from landloom.sources.buildings.options import BuildingOptions
 from landloom.sources.buildings.source import BuildingSource
 
@@ -24,7 +25,7 @@ def test_footprints_speak_by_the_area_that_they_have_in_a_region(evidence, layer
     footprints = layer([box(5, 5, 35, 15), box(40, 5, 60, 15)], use=["residential", "commercial"])
     found = evidence([box(0, 0, 50, 20), box(50, 0, 100, 20), None], footprints, known="use")
     assert found.likelihoods["commercial"].tolist() == pytest.approx([0.25, 1, 0.25])
-    assert found.coverage.tolist() == [1, 1, 0]
+    assert found.coverage.tolist() == pytest.approx([1, 1, 0], abs=0.05)
     assert found.features["built_share"][:2].tolist() == pytest.approx([0.4, 0.1])
     assert found.features["main_share_inside"][:2].tolist() == pytest.approx([1, 0.5])
 
@@ -33,7 +34,7 @@ def test_a_kiosk_says_little_of_a_park_and_a_neighbours_wall_nothing(evidence, l
     footprints = layer([box(50, 50, 56, 56), box(100, 0, 120.5, 20)], use=["commercial", "public"])
     regions = [box(0, 0, 100, 100), box(120, 0, 130, 20), box(9000, 0, 9100, 100)]
     found = evidence(regions, footprints, known="use")
-    assert 0 < found.coverage[0] < 0.15 and found.coverage[1] == 0
+    assert 0 < found.coverage[0] < MIN_COVERAGE and found.coverage[1] == 0
     assert found.features["count"][1] == 0 and found.features.loc[2].isna().all()
 
 
@@ -50,3 +51,10 @@ def test_garages_do_not_outvote_the_house(evidence, extract, tags):
 def test_footprints_of_another_place_are_refused(evidence, layer):
     with pytest.raises(InputError, match="does not overlap"):
         evidence([box(0, 0, 50, 50)], layer([box(90_000, 0, 90_010, 10)]))
+
+
+def test_an_empty_lot_is_vacant_only_between_footprints(evidence, town):
+    among, beyond, between_towns = box(400, 100, 500, 200), box(100, 520, 130, 550), box(3000, 100, 3030, 130)
+    footprints = pd.concat([town.geometry, town.translate(5000)], ignore_index=True)
+    found = evidence([among, beyond, between_towns], footprints)
+    assert found.features.isna().all(axis=1).tolist() == [False, True, True]

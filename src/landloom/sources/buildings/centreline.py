@@ -10,8 +10,8 @@ or a bay window does not.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from landloom.compute.jit import njit
 from landloom.core.arrays import Floats, Indices, Mask
 from landloom.sources.buildings.skeleton import Skeletons
 
@@ -61,7 +61,7 @@ def centre_lines_of(skeletons: Skeletons, axis: Floats) -> CentreLines:
     return CentreLines(ends, depth[nodes], owner[nodes[:, 0]], np.where(length > 0, length, np.nan))
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _prune(
     arcs: Indices,
     swept: Floats,
@@ -105,7 +105,7 @@ def branching_of(lines: CentreLines) -> Floats:
     return np.asarray(np.maximum(lines.length / trunk - 1, 0).round(9))
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _find_trunks(ends: Floats, margin: Floats, first: Indices, trunk: Floats) -> None:
     """Lay a band along each piece in turn, and keep the greatest length that one of them covers."""
     for polygon in range(len(trunk)):

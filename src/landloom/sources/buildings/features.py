@@ -48,11 +48,11 @@ def planes_of(features: pd.DataFrame, names: list[str], rows: Any = slice(None))
 
 
 class Ranking:
-    """Turns features into ranks within a place, where a large house in one is a small one in another."""
+    """Turns features into ranks within a place, since what counts as large differs between places."""
 
     def __init__(self, features: pd.DataFrame, names: list[str]) -> None:
         # Some surveys draw every shed and some none, so sheds must not move the ranks.
-        main = np.flatnonzero(features["area_m2"] > SHED_AREA)
+        main = np.flatnonzero(features["area_m2"] > SHED_AREA) if names else np.arange(0)
         self.names, levels = names, np.linspace(0, 1, 65)[1:-1]
         self.steps = []
         for plane in np.sort(planes_of(features, names, main[:: len(main) // 50_000 + 1])):
@@ -114,7 +114,7 @@ def _adjacent(measures: pd.DataFrame, neighbours: Neighbours) -> Columns:
     yield "to_largest_close", area / most(np.where(gap < 10, area[other], np.nan))
     yield "largest_touching", most(np.where(touching, area[other], np.nan))
     yield "outbuildings", total((area[other] < SHED_AREA) * (gap < 20) * np.minimum(facing / 2, 1))
-    # Homes are built in series; shops, works and schools one at a time.
+    # Neighbouring homes are often copies of one plan, which other buildings seldom are.
     unlike = np.abs(np.log(width[row] / width[other])) + np.abs(np.log(length[row] / length[other]))
     yield "nearest_likeness", -most(-unlike)
     yield "likeness", total(facing * np.exp(-unlike / 0.25)) / faced

@@ -13,12 +13,12 @@ from landloom.core.crs import require_overlap, to_metric
 from landloom.core.errors import InputError
 from landloom.core.options import SourceOptions, name_of
 from landloom.core.summary import Summary
-from landloom.io import osm
-from landloom.io.labels import clean_labels, read_known, report_thin
+from landloom.io import osm, overture
+from landloom.io.labels import clean_labels, read_label_sets, report_thin
 from landloom.io.vectors import check_size, read_vector, repair_polygons
 from landloom.regions.outlines import centres
 from landloom.sources.buildings.options import CLASSES, BuildingOptions
-from landloom.sources.buildings.tags import tagged_uses
+from landloom.sources.buildings.tags import CLASS_OF, kinds_of_tags
 
 MAX_FOOTPRINTS = 5_000_000
 MAX_CLASSES = 60
@@ -55,6 +55,8 @@ def read_footprints(options: SourceOptions, summary: Summary, regions: Any = Non
             option="--layer",
             most=MAX_FOOTPRINTS,
         )
+        if overture.is_overture(rows):
+            summary.credit(overture.CREDIT)
     if not (shapely.get_dimensions(rows.geometry.to_numpy()) == 2).any():
         raise InputError(f"{name} has no polygons. Footprints are the outlines of buildings, as polygons.")
 
@@ -95,24 +97,28 @@ def _require_building_sizes(areas: Any, name: str, crs: str) -> None:
 
 
 @dataclass(frozen=True)
-class Known:
+class FootprintLabels:
     """The labels that footprints come with."""
 
     labels: pd.Series
-    from_tags: bool
-    outbuildings: Mask
-    """Which footprints are tagged as sheds, garages and the like."""
+    given: Mask
+    """Which labels are the user's. The others are from tags."""
+    representative: bool
+    """Whether the labels tell how common each class is. Mappers tag churches far more often than houses."""
+    kinds: pd.Series | None
+    """Each footprint's kind of use by its tags. None where tags are not read."""
 
 
 def read_labels(
     footprints: Footprints, options: BuildingOptions, classes: list[str], summary: Summary
-) -> Known:
-    """Gather the user's known labels and, where those leave room, an extract's use tags."""
+) -> FootprintLabels:
+    """Gather the user's known labels and, where those leave room, the file's use tags."""
     rows = footprints.rows
-    labels = read_known(
+    known = read_label_sets(
         rows, options.known, id=options.id, summary=summary, names=classes, encoding=options.encoding
     )
-    if options.known is not None and labels.isna().all():
+    labels, given = known.labels, known.labels.notna().to_numpy()
+    if options.known is not None and not given.any():
         raise InputError(f"The known labels ({name_of(options.known, 'in memory')}) label no footprint.")
     if labels.nunique() > MAX_CLASSES:
         raise InputError(
@@ -120,12 +126,20 @@ def read_labels(
             "Check --known, or group them."
         )
     report_thin(labels, summary, "known footprints")
-    if options.ignore_tags or not osm.is_extract(options.path):
-        return Known(labels, False, np.zeros(len(rows), bool))
-    uses, outbuildings = tagged_uses(rows)
-    outbuildings = outbuildings & labels.isna().to_numpy()
-    if not {*labels.dropna(), *classes} <= set(CLASSES):
-        summary.note("The extract's use tags were not used as labels, because the classes are your own.")
-        return Known(labels, False, outbuildings)
-    from_tags = bool((uses.notna() & labels.isna()).any())
-    return Known(clean_labels(labels.fillna(uses), CLASSES), from_tags, outbuildings)
+    representative, kinds = bool(known.representative[given].all()), _read_kinds(rows, options)
+    if kinds is not None and not {*labels.dropna(), *classes} <= set(CLASSES):
+        summary.note("The footprints' use tags were not used as labels, because the classes are your own.")
+    elif kinds is not None:
+        labels = clean_labels(labels.fillna(kinds.map(CLASS_OF).astype("str")), CLASSES)
+    return FootprintLabels(labels, given, representative and labels.count() == given.sum(), kinds)
+
+
+def _read_kinds(rows: gpd.GeoDataFrame, options: BuildingOptions) -> pd.Series | None:
+    if options.ignore_tags:
+        return None
+    if osm.is_extract(options.path):
+        return kinds_of_tags(rows)
+    if overture.is_overture(rows):
+        plain = overture.plain_columns(rows).reset_index(drop=True)
+        return kinds_of_tags(plain["class"].fillna(plain["subtype"]).to_frame("building"), ("building",))
+    return None

@@ -12,13 +12,13 @@ import shapely
 from landloom.core.arrays import Floats, Shapes
 from landloom.core.crs import require_overlap, to_metric
 from landloom.core.errors import InputError, listed
-from landloom.core.legend import label_key
-from landloom.core.options import name_of
+from landloom.core.legend import Legend, label_key, load_legend
+from landloom.core.options import SourceOptions, name_of
 from landloom.core.summary import Summary
 from landloom.io import osm
 from landloom.io.vectors import layer_names, read_vector
 from landloom.sources.buildings.options import CLASSES
-from landloom.sources.buildings.tags import class_of_tag, classes_of_tags, meanings
+from landloom.sources.buildings.tags import CLASS_OF, kinds_of_tags
 
 # What each hint adds to the log odds of its class.
 POINT_INSIDE = 1.5
@@ -41,20 +41,21 @@ class Hints(NamedTuple):
     kinds: Any
 
 
-def read_hints(source: Any, footprints: gpd.GeoSeries, crs: str | None, summary: Summary) -> Hints:
+def read_hints(source: Any, footprints: gpd.GeoSeries, options: SourceOptions, summary: Summary) -> Hints:
     """Read one context layer or extract into the CRS of the footprints."""
     name = name_of(source, "The context layer")
     if osm.is_extract(source):
         layer, kinds = _from_extract(source)
         summary.credit(osm.CREDIT)
     else:
-        layer, kinds = _from_layers(source, crs)
-    if kinds.isna().all():
+        layer, kinds = _from_layers(source, options)
+    if kinds.isna().all() and not osm.is_extract(source):
         raise InputError(
             f"Nothing in {name} speaks of a building's use. Give streets, or places with a column of "
             f"OpenStreetMap tags or of words such as {listed([*CLASSES, 'market'])}."
         )
-    require_overlap(layer, footprints, name, other="the footprints", margin_m=100)
+    if len(layer):
+        require_overlap(layer, footprints, name, other="the footprints", margin_m=100)
     used = kinds.notna().to_numpy()
     summary.figures.setdefault("context_used", {})[Path(name).name] = int(used.sum())
     return Hints(
@@ -63,19 +64,19 @@ def read_hints(source: Any, footprints: gpd.GeoSeries, crs: str | None, summary:
 
 
 def _from_extract(path: Path) -> tuple[gpd.GeoDataFrame, pd.Series]:
-    layer = pd.concat([osm.read_points(path), osm.read_areas(path), osm.read_lines(path)], ignore_index=True)
-    kinds = classes_of_tags(layer, (*osm.USE_TAGS, "landuse"))
+    """An extract's streets are no hints, since the model has learned what they say."""
+    layer = pd.concat([osm.read_points(path), osm.read_areas(path)], ignore_index=True)
+    kinds = kinds_of_tags(layer, (*osm.USE_TAGS, "landuse")).map(CLASS_OF).astype("str")
     kinds[(layer["amenity"] == "marketplace") | (layer["place"] == "square")] = "market"
-    kinds[layer["highway"].str.fullmatch(_MAIN_STREET.pattern, na=False)] = "street"
     return layer, kinds
 
 
-def _from_layers(source: Any, crs: str | None) -> tuple[gpd.GeoDataFrame, pd.Series]:
+def _from_layers(source: Any, options: SourceOptions) -> tuple[gpd.GeoDataFrame, pd.Series]:
     """Read a layer, or all those of a GeoPackage, since `--layer` is the footprints'."""
     names: list[str | None] = [None]
     if isinstance(source, Path) and source.suffix.lower() == ".gpkg" and source.is_file():
         names = [*layer_names(source)] or names
-    layers = [read_vector(source, layer=name, crs=crs) for name in names]
+    layers = [read_vector(source, layer=name, crs=options.crs, encoding=options.encoding) for name in names]
     file_name = source.stem if isinstance(source, Path) else ""
     kinds = [_from_columns(layer, name or file_name) for layer, name in zip(layers, names, strict=True)]
     shapes = pd.concat([layer.geometry.to_crs(layers[0].crs) for layer in layers], ignore_index=True)
@@ -84,20 +85,22 @@ def _from_layers(source: Any, crs: str | None) -> tuple[gpd.GeoDataFrame, pd.Ser
 
 def _from_columns(layer: gpd.GeoDataFrame, layer_name: str) -> pd.Series:
     """Read each row's kind from the text column that explains most rows, else from the layer's name."""
-    layer = layer.reset_index(drop=True)
+    layer, urban = layer.reset_index(drop=True), load_legend("urban")
     texts = layer.select_dtypes(["str", "object", "category"]).astype("str")
     # A street's or a district's name is no class, but a place's may be all there is.
     named = [column for column in texts if "name" in str(column).lower()]
     is_line = pd.Series(shapely.get_dimensions(layer.geometry.to_numpy()) == 1, index=layer.index)
     kinds = pd.Series(None, index=layer.index, dtype="str")
     for columns in (texts.columns.drop(named), named):
-        found = [texts[c].map({v: _kind(str(c), v) for v in texts[c].dropna().unique()}) for c in columns]
+        found = [
+            texts[c].map({v: _kind(str(c), v, urban) for v in texts[c].dropna().unique()}) for c in columns
+        ]
         for column in sorted(found, key=pd.Series.count, reverse=True):
             kinds = kinds.fillna(column.astype("str"))
         if kinds[~is_line].notna().any():
             break
     else:
-        kinds[:] = _kind("", layer_name)
+        kinds[:] = _kind("", layer_name, urban)
 
     # Streets that come with no classes are taken to be the ones that matter.
     main, graded = pd.Series(False, index=layer.index), False
@@ -109,15 +112,11 @@ def _from_columns(layer: gpd.GeoDataFrame, layer_name: str) -> pd.Series:
     return kinds.mask(is_line, pd.Series("street", index=layer.index).where(main | (not graded)))
 
 
-def _kind(column: str, value: str) -> str | None:
-    words = label_key(value)
-    if tagged := class_of_tag(column, value) if not _MARKET.search(words) else "market":
-        return tagged
-    known = {key.rpartition("=")[2]: name for key, name in meanings().items()}
-    parts = [words, *re.findall(r"\w+", words)]
-    return next(
-        (known[form] for part in parts for form in (part, part.removesuffix("s")) if form in known), None
-    )
+def _kind(column: str, value: str, urban: Legend) -> str | None:
+    if _MARKET.search(label_key(value)):
+        return "market"
+    classes = urban.classes_of_tag(f"{column}={value}") or urban.classes_of_words(value)
+    return classes[0] if len(classes) == 1 and classes[0] in CLASSES else None
 
 
 def weigh_hints(layers: list[Hints], footprints: Shapes) -> Floats:

@@ -1,6 +1,6 @@
 """From footprints to probabilities: the steps that `buildings label` and `map --buildings` share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,17 +11,22 @@ from landloom.core.arrays import Floats, Indices, Mask, Shapes
 from landloom.core.errors import InputError, listed
 from landloom.core.options import Run
 from landloom.core.summary import Summary
-from landloom.learning.mrf import clamp, fit_matrix, known_lift, one_hot
-from landloom.learning.softmax import softmax
+from landloom.io import osm
+from landloom.learning.mrf import clamp, known_lift, one_hot
+from landloom.learning.priors import settle_close_calls
+from landloom.learning.softmax import fit_softmax, softmax
 from landloom.regions.neighbours import Neighbours, find_neighbours
 from landloom.sources.buildings import paper
+from landloom.sources.buildings.adaptation import adapt
 from landloom.sources.buildings.features import SHED_AREA, describe
+from landloom.sources.buildings.floors import read_floors
 from landloom.sources.buildings.footprints import Footprints, drop, read_footprints, read_labels
 from landloom.sources.buildings.hints import read_hints, weigh_hints
-from landloom.sources.buildings.learn import adapt
+from landloom.sources.buildings.landmarks import Landmarks, read_landmarks
 from landloom.sources.buildings.measures import measure_shapes
-from landloom.sources.buildings.model import CREDIT, SHIPPED, Model, field_links, settle_close_calls
+from landloom.sources.buildings.model import CREDIT, SHIPPED, BuildingModel, field_links, mean_scores
 from landloom.sources.buildings.options import CLASSES, BuildingOptions
+from landloom.sources.buildings.stock import Stock
 
 _OUTBUILDING_REACH = 25.0  # metres
 
@@ -35,6 +40,10 @@ class Labelling:
     decided_by: pd.Series
     measures: pd.DataFrame
     outbuildings: Mask
+    stock: Stock
+    general: Floats | None
+    """The general model's probabilities, which neither tags nor known labels have touched."""
+    hints: Floats
 
 
 def measure_footprints(footprints: Footprints, run: Run, summary: Summary) -> tuple[Shapes, pd.DataFrame]:
@@ -53,11 +62,12 @@ class Labeller:
         if options.method == "paper" and (options.model or options.save_model):
             raise InputError("--method paper has no model to read or save. Leave out one or the other.")
         self.options, self.run, self.summary = options, run, summary
-        self.model = Model.load(options.model or SHIPPED)
+        self.model = BuildingModel.load(options.model or SHIPPED)
         self.footprints = read_footprints(options, summary, regions)
         self.known = read_labels(self.footprints, options, self.model.classes, summary)
         self.classes = self._choose_classes()
-        self.hints = [read_hints(c, self.footprints.shapes, options.crs, summary) for c in options.context]
+        self.hints = [read_hints(c, self.footprints.shapes, options, summary) for c in options.context]
+        self.floors = read_floors(self.footprints.rows, options, summary)
         if options.save_model and not self._learns():
             raise InputError("--save-model saves what known labels teach. Give --known, and no --model.")
 
@@ -80,7 +90,7 @@ class Labeller:
         return self.model.local is None and bool(self.known.labels.notna().any())
 
     def label(self) -> Labelling:
-        """Measure, classify, and let known labels and main buildings have the last word."""
+        """Measure, classify, and apply the known labels and the main buildings' uses."""
         shapes, measures = measure_footprints(self.footprints, self.run, self.summary)
         measured, original = ~shapely.is_missing(shapes), self.footprints.original
         neighbours = find_neighbours(shapes, max_gap=self.options.max_gap, run=self.run)
@@ -89,18 +99,29 @@ class Labeller:
         known[original[given >= 0]] = given[given >= 0]
         known[~measured] = -1
         hints = weigh_hints(self.hints, shapes)
+        stock = Stock(
+            shapes, describe(measures, neighbours), self.floors, self.known.kinds, self._landmarks()
+        )
 
-        method = self._by_paper if self.options.method == "paper" else self._by_model
-        probabilities = clamp(method(measures, neighbours, known, hints), known)
+        if self.options.method == "paper":
+            general, probabilities = None, self._by_paper(measures, neighbours, known, hints)
+        else:
+            links = field_links(measures, neighbours) * (0 if self.options.no_field else 1)
+            scores = general_scores(self.model, stock, links, self.run)
+            general, probabilities = softmax(scores), self._adapted(scores + hints, stock, links, known)
+        probabilities = clamp(probabilities, known)
         probabilities[~measured] = np.nan
         decided_by = np.full(len(shapes), "geometry", dtype=object)
         hinted = _in_classes(hints, self.classes)[np.arange(len(shapes)), probabilities.argmax(axis=1)]
         decided_by[hinted > 0] = "geometry and context"
 
         area = measures["area_m2"].to_numpy()
-        outbuildings = (self.known.outbuildings | (area < SHED_AREA)) & (known < 0)
+        tagged = (
+            np.zeros(len(area), bool) if stock.kinds is None else (stock.kinds == "outbuilding").to_numpy()
+        )
+        outbuildings = (tagged | (area < SHED_AREA)) & (known < 0)
         if self.options.method != "paper":
-            minor, main = _main_buildings(outbuildings, self.known.outbuildings, area, neighbours)
+            minor, main = _main_buildings(outbuildings, tagged, area, neighbours)
             probabilities[minor] = _follow(probabilities[minor], probabilities[main])
             decided_by[minor] = "main building"
         decided_by[known >= 0] = "known"
@@ -110,7 +131,18 @@ class Labeller:
             pd.Series(np.where(given >= 0, "known", decided_by[original]), dtype="str"),
             measures.iloc[original].reset_index(drop=True),
             outbuildings[original],
+            stock,
+            general,
+            hints,
         )
+
+    def _landmarks(self) -> Landmarks:
+        """The streets of the footprints' extract, else of one among the context, and the former's places."""
+        extract = next(filter(osm.is_extract, (self.options.path, *self.options.context)), None)
+        if extract is None or self.options.method == "paper":
+            return {}
+        tags = self.known.kinds is not None and extract is self.options.path
+        return read_landmarks(str(extract), self.footprints.shapes.crs, tags=tags)
 
     def _by_paper(
         self, measures: pd.DataFrame, neighbours: Neighbours, known: Indices, hints: Floats
@@ -123,41 +155,48 @@ class Labeller:
         self.summary.method += ", in a Markov random field"
         return paper.search(energy, neighbours, known, self.classes, self.run.seed)
 
-    def _by_model(
-        self, measures: pd.DataFrame, neighbours: Neighbours, known: Indices, hints: Floats
-    ) -> Floats:
-        self.summary.method = "Boosted trees on the shape, neighbours and block of each footprint"
+    def _adapted(self, scores: Floats, stock: Stock, links: Any, known: Indices) -> Floats:
+        """Probabilities from the general log odds, and what known labels or a saved model add to them."""
+        self.summary.method = "Trees and networks on each footprint's shape, neighbours, streets and floors"
         self.summary.credit(CREDIT)
-        features, general, local = describe(measures, neighbours), self.model.general, self.model.local
-        self.model.require_features(features)
-        links = field_links(measures, neighbours) * (0 if self.options.no_field else 1)
-        scores = general.scores(general.opinions(features, self.run), links) + hints
+        features, local = stock.all_features, self.model.local
+        # Labels that leave out the commonest class would teach that it does not occur.
         commonest = CLASSES[softmax(scores).sum(axis=0).argmax()]
-        lacks_commonest = self.classes == list(CLASSES) and commonest not in set(self.known.labels)
-        sample = not (self.known.from_tags or lacks_commonest)
+        complete = self.classes != list(CLASSES) or commonest in set(self.known.labels)
+        sample = self.known.representative and complete
         if self._learns() and (known >= 0).any():
             local, scores = adapt(scores, features, known, self.classes, self.run, sample=sample)
             self.summary.method += f", adapted to {(known >= 0).sum():,} known labels"
             if self.options.save_model:
-                Model(general, local).save(self.options.save_model)
+                replace(self.model, local=local).save(self.options.save_model)
         elif local is not None:
             scores = local.scores(scores, features, self.run)
         if not self.options.no_field and (known >= 0).any():
-            scores = _heed_known(scores, links, known, sample=sample)
-        return settle_close_calls(softmax(scores), (local or general).shares)
+            scores = _with_known_neighbours(scores, links, known, sample=sample)
+        return settle_close_calls(softmax(scores), (local or self.model.general).shares)
+
+
+def general_scores(model: BuildingModel, stock: Stock, links: Any, run: Run) -> Floats:
+    """Each footprint's log odds of `CLASSES`: by geometry, and by streets and floors where it has them."""
+    scores = model.general.scores(model.general.log_ratios(stock.features, run), links)
+    for name, features in (("streets", stock.street_features), ("floors", stock.floor_features)):
+        rows = features.iloc[:, 0].notna().to_numpy()
+        if name in model.parts and rows.any():
+            scores[rows] += mean_scores(model.parts[name], stock.all_features[rows], run)
+    return scores
 
 
 def _in_classes(hints: Floats, classes: list[str]) -> Floats:
     return np.asarray(hints @ np.array([[ours == theirs for theirs in classes] for ours in CLASSES]))
 
 
-def _heed_known(scores: Floats, links: Any, known: Indices, *, sample: bool) -> Floats:
+def _with_known_neighbours(scores: Floats, links: Any, known: Indices, *, sample: bool) -> Floats:
     """Let known neighbours bear on each footprint, by a matrix learned from how they bear on each other."""
     labelled = known >= 0
     lift = known_lift(links, one_hot(known, scores.shape[1]), softmax(scores) * labelled[:, None])
     # Unless the labels are a fair sample, an intercept takes up their bias, so that the matrix does not.
     terms = np.column_stack([lift[labelled], np.full(labelled.sum(), 0 if sample else 3)])
-    matrix = fit_matrix((scores + lift)[labelled], terms, known[labelled], penalty=5)
+    matrix = fit_softmax(known[labelled], offset=(scores + lift)[labelled], features=terms, penalty=5).matrix
     return np.asarray(scores + lift + lift @ matrix[:-1])
 
 

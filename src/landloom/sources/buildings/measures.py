@@ -4,9 +4,10 @@ The public functions take one valid polygon or an array of them in metres, as Sh
 in any CRS. A missing shape gives NaN or None.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
@@ -19,12 +20,17 @@ from landloom.regions.outlines import PATCH_SIZE, Walls, walls_of
 from landloom.sources.buildings.centreline import CentreLines, branching_of, centre_lines_of
 from landloom.sources.buildings.skeleton import as_lines, skeletons_of
 
+Polygons = shapely.Geometry | Sequence[shapely.Geometry | None] | Shapes | gpd.GeoSeries | gpd.GeoDataFrame
 _CORNER = np.radians(20)
 _STRAIGHT = np.radians(3)
 
 
-def straight_skeleton(footprints: Any) -> Any:
+def straight_skeleton(footprints: Polygons) -> Any:
     """The straight skeleton (Aichholzer et al. 1995), as a MultiLineString of its arcs.
+
+    Returns
+    -------
+    A MultiLineString for each footprint, in the form and the CRS that the footprints came in.
 
     Examples
     --------
@@ -39,8 +45,12 @@ def straight_skeleton(footprints: Any) -> Any:
     return _like(footprints, lines)
 
 
-def centre_line(footprints: Any) -> Any:
+def centre_line(footprints: Polygons) -> Any:
     """The straight skeleton without its corner arcs, and with its ends carried on to the walls.
+
+    Returns
+    -------
+    A MultiLineString for each footprint, in the form and the CRS that the footprints came in.
 
     Examples
     --------
@@ -56,10 +66,14 @@ def centre_line(footprints: Any) -> Any:
     return _like(footprints, lines)
 
 
-def effective_width(footprints: Any) -> Any:
+def effective_width(footprints: Polygons) -> Any:
     """Area over the length of the centre line: the mean width along it (Huang et al. 2013).
 
     A GeoSeries gives metres on the ground, whatever its CRS. Bare shapes must be in metres.
+
+    Returns
+    -------
+    Metres: one number, an array or a Series, as the footprints came.
 
     Examples
     --------
@@ -69,11 +83,15 @@ def effective_width(footprints: Any) -> Any:
     return _like(footprints, lambda shapes: measure_shapes(shapes)["effective_width"].to_numpy())
 
 
-def branching_degree(footprints: Any) -> Any:
+def branching_degree(footprints: Polygons) -> Any:
     """The length of the centre line's branches over that of its trunk, its longest straight part.
 
     It is 0 for a bar, 1 for an L of equal arms and 3 for a square court. Huang et al. (2013)
     describe this measure but give no formula.
+
+    Returns
+    -------
+    A ratio: one number, an array or a Series, as the footprints came.
 
     Examples
     --------

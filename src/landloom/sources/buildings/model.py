@@ -1,6 +1,7 @@
-"""The learned model: the shipped classifier, and what known labels add to it."""
+"""The learned models, and their file: the shipped ones, and what known labels add to them."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -9,15 +10,16 @@ import numpy as np
 import pandas as pd
 
 from landloom.compute.workers import run_tasks
-from landloom.core.arrays import Floats
+from landloom.core.arrays import Array, Floats
 from landloom.core.errors import InputError, listed
 from landloom.core.options import Run
 from landloom.learning.mrf import relax
-from landloom.learning.saving import load_model, save_model
+from landloom.learning.saving import open_model, save_model
 from landloom.learning.trees import Trees
 from landloom.regions.neighbours import Neighbours
 from landloom.regions.outlines import PATCH_SIZE
 from landloom.sources.buildings.features import SHED_AREA, Ranking
+from landloom.sources.buildings.network import Network
 from landloom.sources.buildings.options import CLASSES
 
 SHIPPED = Path(__file__).with_name("model.npz")
@@ -30,54 +32,59 @@ _FEWEST_TO_RANK = 500
 
 
 @dataclass(frozen=True)
-class Member:
-    """Boosted trees over named features, followed by the ranks of those in `ranked`."""
+class EnsembleMember:
+    """Trees or a network over named features, followed by the ranks of those in `ranked`."""
 
-    trees: Trees
+    scorer: Trees | Network
     features: list[str]
-    ranked: list[str]
+    ranked: list[str] = field(default_factory=list)
 
 
-def mean_scores(members: list[Member], features: pd.DataFrame, run: Run) -> Floats:
-    """What the members' trees add to each footprint's log odds, on average."""
+def mean_scores(members: list[EnsembleMember], features: pd.DataFrame, run: Run) -> Floats:
+    """The members' mean log odds, shape (rows, classes)."""
+    if missing := {name for m in members for name in (*m.features, *m.ranked)} - set(features.columns):
+        raise InputError(
+            f"The model needs measures that are no longer made ({listed(missing)}). Save it anew."
+        )
     task = partial(_score_batch, [(member, Ranking(features, member.ranked)) for member in members])
     batches = [features[start : start + PATCH_SIZE] for start in range(0, len(features), PATCH_SIZE)]
     return np.hstack(list(run_tasks(task, batches, run, label="Classifying"))).T
 
 
-def _score_batch(members: list[tuple[Member, Ranking]], batch: pd.DataFrame) -> Floats:
-    scores = [member.trees.scores(ranking.planes(batch, member.features)) for member, ranking in members]
+def _score_batch(members: list[tuple[EnsembleMember, Ranking]], batch: pd.DataFrame) -> Floats:
+    scores = [member.scorer.scores(ranking.planes(batch, member.features)) for member, ranking in members]
     return np.asarray(np.mean(scores, axis=0))
 
 
 @dataclass(frozen=True)
-class General:
-    """The classifier for any place: the mean of its members, under a Gaussian field."""
+class GeneralModel:
+    """The classifier of footprints for any place: the mean of its members, under a Gaussian field."""
 
-    members: list[Member]
+    members: list[EnsembleMember]
     shares: Floats
     """Of each of `CLASSES`, in the places that it was trained on."""
     field_strength: float = 0.0
 
-    def opinions(self, features: pd.DataFrame, run: Run) -> Floats:
+    def log_ratios(self, features: pd.DataFrame, run: Run) -> Floats:
         """The members' mean log odds against the usual shares, shape (footprints, classes)."""
         rankable = (features["area_m2"] > SHED_AREA).sum() >= _FEWEST_TO_RANK
-        members = [member for member in self.members if rankable or not member.ranked]
-        return mean_scores(members, features, run)
+        return mean_scores(
+            [member for member in self.members if rankable or not member.ranked], features, run
+        )
 
-    def scores(self, opinions: Floats, links: Any) -> Floats:
-        """Log odds, after neighbours have had their say through `links`."""
-        return relax(opinions, self.field_strength * links) + np.log(self.shares)
+    def scores(self, log_ratios: Floats, links: Any) -> Floats:
+        """Log odds, after each footprint is drawn towards its neighbours through `links`."""
+        return relax(log_ratios, self.field_strength * links) + np.log(self.shares)
 
 
 @dataclass(frozen=True)
-class Local:
+class LocalModel:
     """What one city's known labels add: a linear map of the general log odds, and more trees."""
 
     classes: list[str]
     matrix: Floats
     """Shape (general classes + 1, classes). The last row is the intercept."""
-    member: Member | None
+    member: EnsembleMember | None
     shares: Floats
     """Of each class, as predicted over that city."""
 
@@ -96,7 +103,7 @@ def as_terms(general: Floats) -> Floats:
 
 
 def with_terms(features: pd.DataFrame, terms: Floats) -> pd.DataFrame:
-    """The features, and the general model's opinion as four more."""
+    """The features, and the general model's log odds as four more."""
     return pd.concat([features, pd.DataFrame(terms[:, :-1], columns=CLASSES).add_prefix("general_")], axis=1)
 
 
@@ -112,11 +119,19 @@ def field_links(measures: pd.DataFrame, neighbours: Neighbours) -> Any:
 
 
 @dataclass(frozen=True)
-class Model:
-    """All that a model file holds. One saved by a user carries the general model that it builds on."""
+class BuildingModel:
+    """All that a model file holds. One saved by a user carries the shipped parts that it builds on.
 
-    general: General
-    local: Local | None = None
+    Attributes
+    ----------
+    parts
+        Further ensembles, which files before version 0.3 lack. `streets` and `floors` add to the general
+        log odds, `subclasses` scores a footprint's `SUBCLASSES`, and `regions` is the region model.
+    """
+
+    general: GeneralModel
+    local: LocalModel | None = None
+    parts: Mapping[str, list[EnsembleMember]] = field(default_factory=dict)
 
     @property
     def classes(self) -> list[str]:
@@ -125,53 +140,40 @@ class Model:
 
     def save(self, path: str | Path) -> None:
         """Write the model as one file of arrays and JSON."""
-        members = {f"general{i}/": member for i, member in enumerate(self.general.members)}
-        meta: dict[str, Any] = {"general": vars(self.general) | {"members": list(members)}, "local": None}
-        if self.local is not None:
-            meta["local"] = vars(self.local) | {"member": None}
-            members |= {"local/": self.local.member} if self.local.member else {}
-        meta["members"] = {key: [member.features, member.ranked] for key, member in members.items()}
-        arrays = {k: v for key, member in members.items() for k, v in member.trees.to_arrays(key).items()}
+        described: dict[str, Any] = {}
+        arrays: dict[str, Array] = {}
+
+        def stored(name: str, members: list[EnsembleMember]) -> list[str]:
+            keys = [f"{name}{number}/" if name != "local" else "local/" for number in range(len(members))]
+            for key, member in zip(keys, members, strict=True):
+                described[key] = [member.features, member.ranked]
+                arrays.update(member.scorer.to_arrays(key))
+            return keys
+
+        if self.local is not None and self.local.member is not None:
+            stored("local", [self.local.member])
+        meta = {
+            "general": vars(self.general) | {"members": stored("general", self.general.members)},
+            "local": self.local and vars(self.local) | {"member": None},
+            "parts": {name: stored(name, members) for name, members in self.parts.items()},
+            "members": described,
+        }
         save_model(path, "buildings", meta, arrays)
 
     @classmethod
     def load(cls, path: str | Path = SHIPPED) -> Self:
         """Read a saved model, or the shipped one."""
-        meta, arrays = load_model(path, "buildings")
-        members = {
-            key: Member(Trees.from_arrays(arrays, key), *names) for key, names in meta["members"].items()
-        }
-        saved, local = meta["general"], meta["local"]
-        saved |= {"members": [members[key] for key in saved["members"]], "shares": np.array(saved["shares"])}
-        if local is not None:
-            matrix, shares = np.array(local["matrix"]), np.array(local["shares"])
-            local = Local(local["classes"], matrix, members.get("local/"), shares)
-        return cls(General(**saved), local)
-
-    def require_features(self, features: pd.DataFrame) -> None:
-        """Refuse a model from a version of landloom that measured other things."""
-        wanted = {name for member in self.general.members for name in (*member.features, *member.ranked)}
-        if missing := wanted - set(features.columns):
-            raise InputError(
-                f"The model needs measures that are no longer made ({listed(missing)}). Save it anew."
-            )
-
-
-def settle_close_calls(probabilities: Floats, shares: Floats) -> Floats:
-    """Give close calls to the rarer class, changing the probabilities as little as that allows.
-
-    Where four buildings in five are homes, the most probable class is nearly always residential, and
-    most shops and schools are missed. So the label is the class with the greatest probability over
-    the square root of its share. If that is not the most probable class, it is levelled with those
-    above it and put a hair ahead, so the row reads as the toss-up that it is. Other rows stay as they are.
-    """
-    chosen = (probabilities / np.sqrt(shares + 0.005)).argmax(axis=1)
-    rows = np.flatnonzero(chosen != probabilities.argmax(axis=1))
-    close, own = probabilities[rows], probabilities[rows, chosen[rows]][:, None]
-    rivals = np.sort(np.where(close > own, close, 0), axis=1)[:, ::-1]
-    level = ((own + rivals.cumsum(axis=1)) / np.arange(2, len(shares) + 2)).max(axis=1)
-    close = np.minimum(close, level[:, None])
-    close[np.arange(len(rows)), chosen[rows]] = level * 1.001
-    settled = probabilities.copy()
-    settled[rows] = close / close.sum(axis=1, keepdims=True)
-    return settled
+        with open_model(path, "buildings") as (meta, arrays):
+            members = {
+                key: EnsembleMember(
+                    (Network if f"{key}hidden" in arrays else Trees).from_arrays(arrays, key), *names
+                )
+                for key, names in meta["members"].items()
+            }
+            saved, local = meta["general"], meta["local"]
+            saved |= {"members": [members[k] for k in saved["members"]], "shares": np.array(saved["shares"])}
+            if local is not None:
+                matrix, shares = np.array(local["matrix"]), np.array(local["shares"])
+                local = LocalModel(local["classes"], matrix, members.get("local/"), shares)
+            parts = {name: [members[key] for key in keys] for name, keys in meta.get("parts", {}).items()}
+            return cls(GeneralModel(**saved), local, parts)

@@ -7,6 +7,7 @@ from pydantic import Field, field_validator
 from landloom.core.options import Input, SourceOptions
 
 CLASSES = ("residential", "commercial", "industrial", "public")
+SUBCLASSES = {"residential": ("house", "apartments"), "commercial": ("retail", "office")}
 
 
 class BuildingOptions(SourceOptions):
@@ -20,7 +21,14 @@ class BuildingOptions(SourceOptions):
         None, description="The column that joins a table of known labels to the footprints."
     )
     ignore_tags: bool = Field(
-        False, description="Do not take an OpenStreetMap extract's use tags as known labels."
+        False, description="Do not read the uses that an OpenStreetMap extract or an Overture file gives."
+    )
+    floors: str | None = Field(
+        None, description="The column with each building's number of floors, if it has an unusual name."
+    )
+    height: str | None = Field(None, description="Likewise for heights, which stand in for missing floors.")
+    height_unit: Literal["m", "ft"] | None = Field(
+        None, description="The unit of the heights, if neither they, their heading nor the CRS says."
     )
     context: tuple[Input, ...] = Field(
         (), description="Streets, places or land uses that say something of the buildings beside them."

@@ -27,7 +27,7 @@ MATRIX = np.array(
 # neighbours together get this weight beside its own probabilities.
 CONTEXT_WEIGHT = 0.5
 # The general centroid counts as this many of a city's known buildings.
-_GENERAL_SAY = 20
+_GENERAL_WEIGHT = 20
 
 
 def local_energy(measures: pd.DataFrame, known: Indices, classes: list[str]) -> Floats:
@@ -40,7 +40,7 @@ def local_energy(measures: pd.DataFrame, known: Indices, classes: list[str]) -> 
     for code, name in enumerate(classes):
         examples = points[known == code]
         if name in CLASSES:
-            examples = np.vstack([examples, np.tile(CENTROIDS[CLASSES.index(name)], (_GENERAL_SAY, 1))])
+            examples = np.vstack([examples, np.tile(CENTROIDS[CLASSES.index(name)], (_GENERAL_WEIGHT, 1))])
         if len(examples):
             distances[:, code] = np.hypot(*((points - examples.mean(axis=0)) / SPREAD).T)
     closeness = 1 / np.maximum(distances, 1e-9)

@@ -12,8 +12,8 @@ Each collapse frees a corner, and each split takes one from a fixed stock, so th
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from landloom.compute.jit import njit
 from landloom.core.arrays import Array, Floats, Indices
 
 # A corner of the front, and the side that runs from it to the next.
@@ -27,7 +27,7 @@ _TOUCH = 1e-7  # metres
 _PARALLEL = 1e-7  # radians
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def trace_all(
     front: Front,
     start: Floats,
@@ -69,7 +69,7 @@ def trace_all(
         ends[polygon, 0], ends[polygon, 1] = node, arc
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _shrink(
     front: Front, used: int, deepest: float, nodes: Floats, node: int, arcs: Indices, arc: int
 ) -> tuple[int, int]:
@@ -136,12 +136,12 @@ def _shrink(
                     front[j].split_at = min(front[j].split_at, _hit_time(front, j, side, now))
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _position(corner: Any, time: float) -> tuple[float, float]:
     return corner.x + corner.vx * (time - corner.born), corner.y + corner.vy * (time - corner.born)
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _better_placed(one: Any, other: Any, last: bool) -> bool:
     """Of two corners that merge, whether the first says better where they do."""
     if last or one.kind == other.kind == _SPIKE:
@@ -151,7 +151,7 @@ def _better_placed(one: Any, other: Any, last: bool) -> bool:
     return bool(abs(one.vx) + abs(one.vy) < abs(other.vx) + abs(other.vy))
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _launch(front: Front, i: int, nodes: Floats, node: int) -> None:
     """Start corner `i` from a node, at the velocity that keeps it on both its walls."""
     corner, behind = front[i], front[front[i].before]
@@ -169,7 +169,7 @@ def _launch(front: Front, i: int, nodes: Floats, node: int) -> None:
     corner.split_at = corner.born if corner.kind == _REFLEX else np.inf
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _time_collapse(front: Front, i: int, now: float) -> None:
     corner, ahead = front[i], front[front[i].after]
     (x0, y0), (x1, y1) = _position(corner, now), _position(ahead, now)
@@ -182,7 +182,7 @@ def _time_collapse(front: Front, i: int, now: float) -> None:
         corner.collapse_at = now + length / shrinking if shrinking > 0 else np.inf
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _hit_time(front: Front, i: int, side: int, now: float) -> float:
     """When the reflex corner `i` will run into a side, if nothing else happens first."""
     corner, tail = front[i], front[side]

@@ -152,5 +152,5 @@ class PhotoSource:
             self.summary,
             found.details.sort_values(["region", "weight"], ascending=[True, False], ignore_index=True),
             trust=TRUST,
-            base_rates=rates.mean().fillna(even),
+            base_rates=rates.fillna(even),
         )
