@@ -98,12 +98,6 @@ def test_an_image_alone_labels_the_covers_that_have_one_likeliest_use(said, fuse
     assert columns.label.fillna("").tolist() == ["water", "", "farmland", "forest"]
 
 
-def test_trees_over_a_small_lot_do_not_make_it_a_forest(said, fused):
-    trees = said("image", pd.DataFrame(np.eye(5)[3:4], columns=COVERS))
-    assert fused(trees, side=25)[0].label.isna().all()
-    assert fused(trees, side=25, paper=True)[0].label[0] == "forest"
-
-
 def test_the_papers_decision_comes_through_and_nothing_is_learned(said, fused):
     own = pd.DataFrame(np.random.default_rng(0).dirichlet(np.ones(4), 60), columns=list(SHOP))
     known = ["water", "forest"] * 10 + [None] * 40

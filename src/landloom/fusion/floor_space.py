@@ -42,6 +42,8 @@ def floor_columns(evidence: Sequence[Evidence], legend: Legend, fused: pd.DataFr
 
     shared = replace(item, is_prior=True)
     floor, _, built = translate(shared, by_class, legend, refinement)
+    if not built.any():
+        return pd.DataFrame({"floor_area_m2": total})
     region = fused[[f"p_{name}" for name in legend.names]].to_numpy()[:, built]
     fallback = translate(shared, item.likelihoods, legend, refinement)[0][:, built]
     use = np.where(np.nansum(region, axis=1, keepdims=True) > 0, normalised(np.nan_to_num(region)), fallback)

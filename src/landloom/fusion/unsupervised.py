@@ -1,7 +1,6 @@
 """The map that pooling gives, which learning starts from and has to beat."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +11,6 @@ from landloom.fusion.ties import from_neighbours, tied_classes
 from landloom.regions.outlines import are_networks
 
 METHOD = "The sources' evidence was pooled through the legend, each by how much of a region it saw."
-GARDEN_M2 = 1500  # trees on a lot of this size are as likely a garden as a wood
 
 
 class Pooling:
@@ -56,7 +54,6 @@ class Pooling:
 
     def _opinions(self, without: str | None) -> list[Opinion]:
         others = [item for item in self.evidence if item.source != without]
-        others = others if self.verbatim else [_allow_for_gardens(item, self.study) for item in others]
         return opinions_of(others, self.study.legend, self.trust, verbatim=self.verbatim)
 
     def _pool(self, opinions: Sequence[Opinion]) -> tuple[Prediction, Mask, Mask]:
@@ -82,13 +79,3 @@ class Pooling:
         if ties := (self.tied.any(axis=1) & ~prediction.labelled).sum():
             method += f" Regions whose evidence fits several classes equally, and have no label: {ties:,}."
         return prediction, method
-
-
-def _allow_for_gardens(evidence: Evidence, study: Study) -> Evidence:
-    """An image sees the trees over a house, but a lot the size of a house's is no forest."""
-    table = evidence.likelihoods
-    if evidence.source != "image" or not {"forest_grass", "construction"} <= set(table.columns):
-        return evidence
-    garden = table["forest_grass"] * (1.5 - study.regions.area.fillna(0).to_numpy() / GARDEN_M2).clip(0, 0.8)
-    moved = {"forest_grass": table["forest_grass"] - garden, "construction": table["construction"] + garden}
-    return replace(evidence, likelihoods=table.assign(**moved))

@@ -79,11 +79,10 @@ def test_use_tags_are_known_labels_unless_ignored(extract):
 
 
 def test_an_extract_serves_as_context(extract, layer):
-    path = extract(
-        [(Point(14, 25), {"shop": "books"}), (box(40, 0, 99, 50), {"landuse": "industrial"}), *GRID]
-    )
+    places = [(Point(14, 25), {"shop": "books"}), (box(40, 0, 99, 50), {"landuse": "industrial"})]
     homes = layer([shape for shape, _ in HOMES])
-    plain, hinted = (label_buildings(homes, context=context).table for context in ([], path))
+    plain, hinted = (label_buildings(homes, context=extract([*more, *GRID])).table for more in ([], places))
+    assert not plain["p_commercial"].equals(label_buildings(homes).table["p_commercial"])  # streets count too
     assert (hinted["p_commercial"] > 2 * plain["p_commercial"]).tolist() == [True, False, False, False]
     assert (hinted["p_industrial"] > 2 * plain["p_industrial"]).tolist() == [False, False, True, True]
 

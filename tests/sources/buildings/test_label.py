@@ -104,7 +104,7 @@ def test_a_saved_model_labels_another_place(town, tmp_path):
     assert (table["label"] == town["kind"]).all()
     with pytest.raises(InputError, match="the model lacks: barn"):
         label_buildings(town, model=path, known=pd.Series({0: "barn"}))
-    with pytest.raises(InputError, match="Give --known"):
+    with pytest.raises(InputError, match="Give `known`"):
         label_buildings(town, save_model=tmp_path / "nothing.model")
 
 

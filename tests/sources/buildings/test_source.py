@@ -6,7 +6,6 @@ from shapely import box
 from landloom import InputError, load_legend
 from landloom.core.evidence import Study
 from landloom.core.options import Run
-from landloom.fusion.opinion_pool import MIN_COVERAGE
 from landloom.sources.buildings.options import BuildingOptions
 from landloom.sources.buildings.source import BuildingSource
 
@@ -25,7 +24,7 @@ def test_footprints_speak_by_the_area_that_they_have_in_a_region(evidence, layer
     footprints = layer([box(5, 5, 35, 15), box(40, 5, 60, 15)], use=["residential", "commercial"])
     found = evidence([box(0, 0, 50, 20), box(50, 0, 100, 20), None], footprints, known="use")
     assert found.likelihoods["commercial"].tolist() == pytest.approx([0.25, 1, 0.25])
-    assert found.coverage.tolist() == pytest.approx([1, 1, 0], abs=0.05)
+    assert found.coverage.tolist() == pytest.approx([1, 1, 0])
     assert found.features["built_share"][:2].tolist() == pytest.approx([0.4, 0.1])
     assert found.features["main_share_inside"][:2].tolist() == pytest.approx([1, 0.5])
 
@@ -34,7 +33,7 @@ def test_a_kiosk_says_little_of_a_park_and_a_neighbours_wall_nothing(evidence, l
     footprints = layer([box(50, 50, 56, 56), box(100, 0, 120.5, 20)], use=["commercial", "public"])
     regions = [box(0, 0, 100, 100), box(120, 0, 130, 20), box(9000, 0, 9100, 100)]
     found = evidence(regions, footprints, known="use")
-    assert 0 < found.coverage[0] < MIN_COVERAGE and found.coverage[1] == 0
+    assert 0 < found.coverage[0] < 0.15 and found.coverage[1] == 0
     assert found.features["count"][1] == 0 and found.features.loc[2].isna().all()
 
 

@@ -57,7 +57,7 @@ def subclass_shares(
         if name == "residential":
             mixed: Floats = np.where(shops, 1, _FLATS_OVER_SHOPS * shares["apartments"])
             shares = shares.mul(1 - mixed, axis=0).assign(mixed=mixed)
-        weight = (labelling.probabilities[name].to_numpy() + 1e-3) * np.where(labelling.outbuildings, 0.1, 1)
+        weight = (labelling.probabilities[name].to_numpy() + 1e-3) * labelling.weights
         weight = weight[regions.footprint] * regions.area
         sums = pd.DataFrame(
             {k: regions.total(weight * p.to_numpy()[regions.footprint]) for k, p in shares.items()}

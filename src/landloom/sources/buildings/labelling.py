@@ -29,6 +29,7 @@ from landloom.sources.buildings.options import CLASSES, BuildingOptions
 from landloom.sources.buildings.stock import Stock
 
 _OUTBUILDING_REACH = 25.0  # metres
+_OUTBUILDING_WEIGHT = 0.1
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,11 @@ class Labelling:
     general: Floats | None
     """The general model's probabilities, which neither tags nor known labels have touched."""
     hints: Floats
+
+    @property
+    def weights(self) -> Floats:
+        """How much a square metre of each footprint says of the land's use."""
+        return np.where(self.outbuildings, _OUTBUILDING_WEIGHT, 1)
 
 
 def measure_footprints(footprints: Footprints, run: Run, summary: Summary) -> tuple[Shapes, pd.DataFrame]:

@@ -24,8 +24,9 @@ class Network(Stored):
     def scores(self, planes: Array) -> Floats:
         """Log odds of shape (classes, rows), from features of shape (features, rows), as `Trees` gives."""
         inputs = network_inputs(planes.T, self.mean, self.scale, self.flagged)
-        units = np.maximum(inputs @ self.hidden[:-1] + self.hidden[-1], 0)
-        return np.asarray(units @ self.output[:-1] + self.output[-1], float).T
+        # In double precision, so that rounding does not depend on which rows are scored together.
+        units = np.maximum(inputs.astype(float) @ self.hidden[:-1] + self.hidden[-1], 0)
+        return np.asarray((units @ self.output[:-1] + self.output[-1]).astype(np.float32), float).T
 
     def is_sound(self) -> bool:
         """Whether the layers fit one another."""

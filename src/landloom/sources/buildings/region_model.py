@@ -7,37 +7,78 @@ building model's probabilities, and `tagged` is the share of the built area that
 """
 
 import numpy as np
-import pandas as pd
+import shapely
 
-from landloom.core.arrays import Floats
+from landloom.core.arrays import Floats, Mask
 from landloom.core.options import Run
 from landloom.learning.softmax import softmax
+from landloom.sources.buildings.labelling import Labelling
 from landloom.sources.buildings.model import EnsembleMember, mean_scores
+from landloom.sources.buildings.region_features import RegionFeatures
 
-# R and F gave the best calibration on towns left out of training.
+# R and F were chosen on towns left out of training.
 REGION_WEIGHT, FOOTPRINT_WEIGHT = 0.8, 0.3
-# In the training towns, a region whose only building has a use tag has that use at least this often.
+# In the training towns, a built-up region whose only building has a use tag has that use about this often.
 TAG_IS_RIGHT = 0.85
+# The rest are set by judgement.
+_HALF_WEIGHT_LABELS = 200  # with so many known footprints, what they teach weighs as much as the region model
+_PLOT_FACTOR, _GARDEN_M2, _HOUSE_M2 = 4.0, 1200.0, 100.0
 
 
-def predict_regions(
-    members: list[EnsembleMember], features: pd.DataFrame, by_footprints: Floats, run: Run
+def by_footprints(regions: RegionFeatures, labelling: Labelling) -> tuple[Floats, Floats]:
+    """Without the region model: the mean of each region's footprints' probabilities, and its coverage.
+
+    A building accounts for `_PLOT_FACTOR` times its own area, and a garden if it is as large as a house.
+    """
+    weight = _weights(regions, labelling)
+    plots = regions.total(_PLOT_FACTOR * weight + _GARDEN_M2 * np.minimum(weight / _HOUSE_M2, 1))
+    coverage = np.nan_to_num(plots / shapely.area(regions.regions)).clip(0, 1) ** 1.5
+    return _means(regions, labelling.probabilities.to_numpy(), weight), coverage
+
+
+def by_region_model(
+    members: list[EnsembleMember], regions: RegionFeatures, labelling: Labelling, given: Mask, run: Run
 ) -> tuple[Floats, Floats]:
-    """Each region's log odds of `CLASSES`, and the chance that its buildings are its main use at all.
+    """Each region's probabilities of `CLASSES`, and its coverage: the chance that it is built-up land at all.
 
     The members have a fifth class for that: open land, such as a park with a cafe or a farm with a barn.
+    The footprints whose labels the user has `given` override the model, by their share of the built area.
     """
-    features = features.reindex(columns=members[0].features)
-    scores = mean_scores(members, features, run)
-    untagged = 1 - np.nan_to_num(features[["tags/tagged"]].to_numpy())
-    combined = REGION_WEIGHT * scores[:, :-1] + FOOTPRINT_WEIGHT * untagged * np.log(by_footprints + 1e-6)
-    return combined, 1 - softmax(scores)[:, -1]
+    assert labelling.general is not None
+    weight, uses = _weights(regions, labelling), labelling.probabilities.to_numpy()
+    features = regions.table().reindex(columns=members[0].features)
+    own, untagged = mean_scores(members, features, run), 1 - np.nan_to_num(features[["tags/tagged"]])
+    scores = REGION_WEIGHT * own[:, :-1] + _means(regions, labelling.hints, weight)
+    scores += FOOTPRINT_WEIGHT * untagged * np.log(_means(regions, labelling.general, weight) + 1e-6)
+
+    adapted, plots = by_footprints(regions, labelling)
+    local = given.sum() / (given.sum() + _HALF_WEIGHT_LABELS)
+    probabilities = softmax((1 - local) * scores + local * np.log(adapted + 1e-6))
+    # A tagged footprint sets a floor under its class, as far as it is the region's only one.
+    tagged = _means(regions, uses * (labelling.decided_by == "known").to_numpy()[:, None], weight**2)
+    tagged *= (regions.total(weight**2) / np.maximum(regions.total(weight), 1e-9) ** 2)[:, None]
+    probabilities = _at_least(probabilities, TAG_IS_RIGHT * tagged)
+
+    known = _means(regions, uses * given[:, None], weight)
+    unknown = (1 - known.sum(axis=1)).clip(0)
+    coverage = unknown * (1 - softmax(own)[:, -1]) + (1 - unknown) * plots
+    return known + unknown[:, None] * probabilities, np.nan_to_num(coverage)
 
 
-def at_least(probabilities: Floats, least: Floats) -> Floats:
+def _weights(regions: RegionFeatures, labelling: Labelling) -> Floats:
+    return np.asarray(regions.area * labelling.weights[regions.footprint])
+
+
+def _means(regions: RegionFeatures, values: Floats, weight: Floats) -> Floats:
+    """Each region's weighted mean of each column of its footprints' `values`; NaN where it has none."""
+    sums = np.column_stack([regions.total(weight * column) for column in values[regions.footprint].T])
+    total = regions.total(weight)[:, None]
+    return np.asarray(sums / np.where(total > 0, total, np.nan))
+
+
+def _at_least(probabilities: Floats, least: Floats) -> Floats:
     """Raise the probabilities that are under `least` to it, at the cost of the others."""
     low = probabilities < least
     left = 1 - (least * low).sum(axis=1, keepdims=True)
-    return np.where(
-        low, least, probabilities * left / (probabilities * ~low + 1e-12).sum(axis=1, keepdims=True)
-    )
+    others = (probabilities * ~low).sum(axis=1, keepdims=True)
+    return np.where(low, least, probabilities * left / np.maximum(others, 1e-12))

@@ -13,21 +13,16 @@ from landloom.core.evidence import Evidence, Study
 from landloom.core.options import name_of
 from landloom.core.summary import Summary
 from landloom.io import osm
-from landloom.learning.softmax import softmax
 from landloom.regions.outlines import box_sides, centres
 from landloom.sources.buildings.floor_space import floor_space, subclass_shares
 from landloom.sources.buildings.labelling import Labeller, Labelling
 from landloom.sources.buildings.options import CLASSES, SUBCLASSES, BuildingOptions
 from landloom.sources.buildings.region_features import RegionFeatures, cut_footprints
-from landloom.sources.buildings.region_model import TAG_IS_RIGHT, at_least, predict_regions
+from landloom.sources.buildings.region_model import by_footprints, by_region_model
 from landloom.sources.buildings.survey import surveyed
 from landloom.sources.buildings.tags import kinds_of_tags
 
-OUTBUILDING_WEIGHT = 0.1  # of a square metre of shed or garage, beside one of house
 TRUST = 0.99  # the probabilities are calibrated; the rest leaves room for a use that has no buildings
-# Without the region model, a building accounts for so many times its own area, and a garden if it is a house.
-_PLOT_FACTOR, _GARDEN_M2, _HOUSE_M2 = 4.0, 1200.0, 100.0
-_HALF_WEIGHT_LABELS = 200  # with so many known footprints, what they teach weighs as much as the region model
 _REGIONS_A_TASK = 2000
 _OF_MAIN = ("effective_width", "branching_degree", "box_length", "convexity", "rectangularity", "corners")
 
@@ -53,20 +48,15 @@ class BuildingSource:
         regions = RegionFeatures(self.regions, pieces, stock)
         built = regions.total(regions.area) > 0
 
-        weight = regions.area * np.where(labelling.outbuildings[regions.footprint], OUTBUILDING_WEIGHT, 1)
-        means = pd.DataFrame(
-            _means(regions, labelling.probabilities.to_numpy(), weight), columns=labeller.classes
-        )
-        features = _features(self.regions, pieces, labelling, means)
-        plots = regions.total(_PLOT_FACTOR * weight + _GARDEN_M2 * np.minimum(weight / _HOUSE_M2, 1))
-        likelihoods, coverage = means, np.nan_to_num(plots / shapely.area(self.regions)).clip(0, 1) ** 1.5
-        if (
-            labelling.general is not None
-            and labeller.model.local is None
-            and labeller.classes == list(CLASSES)
-        ):
-            likelihoods, coverage = self._by_region_model(regions, labelling, means, weight)
-            features[[f"region_{name}" for name in CLASSES]] = likelihoods.where(pd.Series(built), axis=0)
+        means, coverage = by_footprints(regions, labelling)
+        likelihoods = pd.DataFrame(means, columns=labeller.classes)
+        features = _features(self.regions, pieces, labelling, likelihoods)
+        # The paper, a user's own model and a user's own classes speak through the footprints alone.
+        members = labeller.model.parts.get("regions") if labeller.model.local is None else None
+        if members and labelling.general is not None and labeller.classes == list(CLASSES):
+            probabilities, coverage = by_region_model(members, regions, labelling, labeller.known.given, run)
+            likelihoods = pd.DataFrame(probabilities, columns=CLASSES)
+            features = features.join(likelihoods.add_prefix("region_"))
             self.summary.method += "; a model of regions, learned from other towns, gave each its main use"
         features[~built & ~surveyed(self.regions, stock.xy, ~built)] = np.nan
 
@@ -75,8 +65,8 @@ class BuildingSource:
         counted = osm.is_extract(self.options.path) and stock.kinds is not None
         return Evidence(
             "buildings",
-            likelihoods.where(pd.Series(built), 1 / likelihoods.shape[1], axis=0),
-            np.where(built, coverage, 0),
+            likelihoods.fillna(1 / likelihoods.shape[1]),
+            coverage,
             features,
             self.summary,
             trust=TRUST,
@@ -86,28 +76,6 @@ class BuildingSource:
             includes=(name_of(self.options.path, ""),) if counted else (),
             floor_space=floor_space(regions, labelling, shops),
         )
-
-    def _by_region_model(
-        self, regions: RegionFeatures, labelling: Labelling, means: pd.DataFrame, weight: Floats
-    ) -> tuple[pd.DataFrame, Floats]:
-        """The region model's probabilities and coverage. The user's known footprints override it."""
-        assert labelling.general is not None
-        members, given = self.labeller.model.parts["regions"], self.labeller.known.given
-        general = _means(regions, labelling.general, weight)
-        scores, coverage = predict_regions(members, regions.table(), general, self.study.run)
-        scores += _means(regions, labelling.hints, weight)
-        local = given.sum() / (given.sum() + _HALF_WEIGHT_LABELS)
-        probabilities = softmax((1 - local) * scores + local * np.log(means.to_numpy() + 1e-6))
-
-        # A tagged footprint sets a floor under its class, as far as it is the region's only one.
-        uses, labelled = labelling.probabilities.to_numpy(), (labelling.decided_by == "known").to_numpy()
-        tagged = _means(regions, uses * labelled[:, None], weight**2)
-        tagged *= (regions.total(weight**2) / np.maximum(regions.total(weight), 1e-9) ** 2)[:, None]
-        probabilities = at_least(probabilities, TAG_IS_RIGHT * tagged)
-        known = _means(regions, uses * given[:, None], weight)
-        share = known.sum(axis=1).clip(max=1)
-        probabilities = known + (1 - share)[:, None] * probabilities
-        return pd.DataFrame(probabilities, columns=CLASSES), coverage
 
     def _shops(self, labelling: Labelling) -> Mask:
         """The footprints that hold a shop or an eatery: as a point, or as a tag beside `building`."""
@@ -128,13 +96,6 @@ class BuildingSource:
             self.summary.note(
                 f"Footprints with no floors or height, counted as one floor in floor_area_m2: {flat:,}."
             )
-
-
-def _means(regions: RegionFeatures, values: Floats, weight: Floats) -> Floats:
-    """Each region's weighted mean of each column of its footprints' `values`; NaN where it has none."""
-    sums = np.column_stack([regions.total(weight * column) for column in values[regions.footprint].T])
-    total = regions.total(weight)[:, None]
-    return np.asarray(sums / np.where(total > 0, total, np.nan))
 
 
 def _features(regions: Shapes, pieces: pd.DataFrame, labelling: Labelling, likelihoods: pd.DataFrame) -> Any:
