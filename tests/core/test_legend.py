@@ -109,3 +109,14 @@ def test_a_narrow_class_does_not_swallow_its_neighbours():
 def test_the_classes_of_a_users_examples_are_read_by_their_meaning():
     table = load_legend("urban").meanings("image", ["Nadelwald", "cloud"])
     assert table.sum() == table[0, load_legend("urban").names.index("forest")] == 1
+
+
+def test_a_rare_kind_does_not_take_the_evidence_of_the_common_one():
+    legend = load_legend({"extends": "urban", "classes": {"Mobile homes": {}, "Hotels": {}, "Schools": {}}})
+    footprints = legend.meanings("buildings", ["house", "residential", "commercial", "public"])
+    assert not footprints[:, -3:].any()
+    assert legend.meanings("photos", ["house", "hotel", "school"])[:, -3:].astype(int).tolist() == [
+        [0, 0, 0],
+        [0, 1, 0],
+        [0, 0, 1],
+    ]

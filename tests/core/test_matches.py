@@ -27,6 +27,6 @@ def test_matches_and_unused_evidence_are_recorded():
         "buildings", likelihoods, seen, likelihoods, trust=1, subclasses={"residential": homes}
     )
     describe_matches(LEGEND, [evidence], summary := Summary())
-    assert summary.figures["classes_hold"] == "Einfamilienhaus = house"
+    assert summary.figures["classes_read_as"] == "Einfamilienhaus = house"
     assert summary.figures["matched_in_buildings"] == "Einfamilienhaus = house; industrial = industrial"
     assert summary.figures["share_of_evidence_unused"]["buildings"] == pytest.approx((0.8 * 0.25 + 0.5) / 2)

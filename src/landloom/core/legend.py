@@ -94,15 +94,19 @@ class Legend(Settings):
             raise ValueError(f"a legend has 1 to {MAX_CLASSES} classes, and this has {len(self.classes):,}")
         if len({label_key(name) for name in self.classes} - {""}) < len(self.classes):
             raise ValueError(f"class names must differ by more than case and spaces: {listed(self.classes)}")
-        entries = {name: _with_meanings(name, entry) for name, entry in self.classes.items()}
+        entries = {name: _with_uses(name, entry) for name, entry in self.classes.items()}
         # A class with a shipped name has the first claim to its colour.
-        order = sorted(entries, key=lambda name: label_key(name) not in _shipped_classes())
+        order = sorted(entries, key=lambda name: not is_shipped_class(name))
         usual = {name: entries[name].colour for name in order}
         colours = fill_colours({name: entry.colour for name, entry in self.classes.items()}, usual)
         for name, entry in entries.items():
             words = name.replace("_", " ")
             title = self.classes[name].title or words[0].upper() + words[1:]
-            self.classes[name] = entry.model_copy(update={"title": title, "colour": colours[name]})
+            others = {use for other in entries.values() if other is not entry for use in other.uses}
+            means = tree.source_classes(entry.uses, others) | entry.means
+            self.classes[name] = entry.model_copy(
+                update={"title": title, "colour": colours[name], "means": means}
+            )
         return self
 
     def __repr__(self) -> str:
@@ -188,7 +192,7 @@ def _uses_named(text: str) -> list[str]:
     return sorted(sense.name for sense in read_uses(text))
 
 
-def _with_meanings(name: str, entry: LandClass) -> LandClass:
+def _with_uses(name: str, entry: LandClass) -> LandClass:
     """Fill in what a class leaves out: from a shipped class of its name, else from what its name means."""
     shipped = _shipped_classes().get(label_key(name), LandClass())
     entry = entry.over(shipped)
@@ -199,8 +203,7 @@ def _with_meanings(name: str, entry: LandClass) -> LandClass:
         # A class called "Bakery" has retail's colour, but does not hold all retail.
         uses = (tree.MIXED,) if tree.MIXED in named else tuple(s.name for s in senses if not s.example)
     colour = shipped.colour or tree.usual_colour(named)
-    means = tree.source_classes(uses) | entry.means
-    return entry.model_copy(update={"uses": uses, "colour": colour, "means": means})
+    return entry.model_copy(update={"uses": uses, "colour": colour})
 
 
 @cache
@@ -252,6 +255,11 @@ class _Classes(Settings, extra="ignore"):
 
     classes: dict[str, LandClass] = {}  # noqa: RUF012
     without: Words = ()
+
+
+def is_shipped_class(name: str) -> bool:
+    """Whether a shipped legend has a class of this name."""
+    return label_key(name) in _shipped_classes()
 
 
 def shipped_legends() -> list[str]:

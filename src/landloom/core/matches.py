@@ -6,7 +6,7 @@ import numpy as np
 
 from landloom.core.errors import listed
 from landloom.core.evidence import Evidence
-from landloom.core.legend import Legend, label_key
+from landloom.core.legend import Legend, is_shipped_class
 from landloom.core.summary import Summary
 
 _SHOWN = 3  # matches printed for each class; --json has more
@@ -32,10 +32,10 @@ def describe_matches(legend: Legend, evidence: Sequence[Evidence], summary: Summ
     readings = {
         name: entry.uses
         for name, entry in legend.classes.items()
-        if entry.uses and label_key(name) not in map(label_key, entry.uses)
+        if entry.uses and not is_shipped_class(name)
     }
     if readings:
-        summary.figures["classes_hold"] = _in_words(readings, 12)
+        summary.figures["classes_read_as"] = _in_words(readings, 12)
     unused = {}
     for item in evidence:
         # A source whose likelihoods are over the legend's own classes records its matches itself.

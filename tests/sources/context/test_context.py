@@ -289,3 +289,11 @@ def test_points_that_the_footprints_have_counted_only_refine_their_evidence(tmp_
     np.testing.assert_allclose([alone.coverage[:3], after.coverage[:3]], [[0.04, 0, 1], [0.04, 0, 0]])
     assert after.refinement["public"].tolist() == [0, 0, 1, 0, 0]
     assert after.features.equals(alone.features)
+
+
+def test_means_may_name_a_use_in_place_of_a_class():
+    matched = match_values(["C-1", "shop=vacant"], None, load_legend("planning"), {"residential": ["C-*"]})
+    assert matched.stack()[lambda cells: cells > 0].index.tolist() == [
+        ("C-1", "single_family"),
+        ("C-1", "multi_family"),
+    ]

@@ -93,7 +93,7 @@ class Language:
 
     def _add(self, term: str, sense: Sense) -> None:
         phrases = {tuple(split_words(spelling)) for spelling in {term, term.translate(_SPELLED_OUT)}}
-        joined = {("".join(phrase),) for phrase in phrases if len(phrase) == 2 and min(map(len, phrase)) > 1}
+        joined = {("".join(phrase),) for phrase in phrases if len(phrase) > 1 and min(map(len, phrase)) > 1}
         for phrase in sorted(phrases | joined):
             if sense not in self.senses.setdefault(phrase, []):
                 self.senses[phrase].append(sense)
@@ -172,8 +172,11 @@ def _parts(language: Language, word: str) -> list[Part]:
         return [Part(word, language.conjunctions)]
     if forms := language.forms(word):
         return [Part(word, forms, 1 if word in language.words else _INFLECTED)]
-    if language.links and 6 <= len(word) <= _MAX_WORD:
-        return language.compound(word)
+    # English words too may be run together, as in "parkinglot".
+    if (6 if language.links else 9) <= len(word) <= _MAX_WORD and (language.links or language.guesses):
+        parts = language.compound(word)
+        if language.links or all(part.forms for part in parts):
+            return parts
     return [Part(word, language.guess(word) if language.guesses else [], _GUESSED)]
 
 

@@ -1,8 +1,9 @@
 """The tree of uses, through which any value, tag or source finds the classes of any legend."""
 
 import tomllib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -55,13 +56,22 @@ def usual_colour(uses: Sequence[str]) -> str:
     return next((entry["colour"] for entry in entries if "colour" in entry), "")
 
 
-def source_classes(uses: Iterable[str]) -> dict[str, tuple[str, ...]]:
-    """By source, its classes that are evidence of any of these uses."""
+def source_classes(uses: Iterable[str], others: Collection[str] = ()) -> dict[str, tuple[str, ...]]:
+    """By source, its classes that are evidence of any of these uses.
+
+    A use shares the evidence of the wider one only if it is a usual kind of that, and the wider one is
+    not among the `others`, the uses of the legend's other classes. So a house's footprint supports a class
+    of houses, but not one of mobile homes.
+    """
     found: dict[str, tuple[str, ...]] = {}
     for use in uses:
-        own: dict[str, str] = {}
-        for wider in reversed(lineage(use)):
-            own |= _tree()[wider].get("means", {})
+        own, shares = dict(_tree()[use].get("means", {})), True
+        for narrow, wide in pairwise(lineage(use)):
+            shares &= narrow in _tree()[wide].get("may_be", "").split() and wide not in others
+            # That a source never sees a use holds for all its kinds.
+            own = {
+                key: names for key, names in _tree()[wide].get("means", {}).items() if shares or not names
+            } | own
         for source, names in own.items():
             found[source] = tuple(dict.fromkeys([*found.get(source, ()), *names.split()]))
     return found

@@ -8,21 +8,24 @@ import pandas as pd
 from landloom.core.errors import InputError, listed
 from landloom.core.legend import Legend, label_key
 from landloom.core.vocabulary.reading import mentions
+from landloom.core.vocabulary.uses import all_uses
 
 
 class Patterns:
     """Values by class, in which `*` stands for any text. A pattern without one wins, then the longest."""
 
     def __init__(self, means: Mapping[str, Sequence[str]], legend: Legend) -> None:
-        names = {label_key(name): name for name in legend.names}
+        names = {label_key(name): [name] for name in legend.names}
         self.classes: dict[str, list[str]] = {}
         for name, patterns in means.items():
-            if label_key(name) not in names:
+            # A use may stand for its classes, so that one project suits `urban` and `planning`.
+            by_use = legend.classes_of_uses([name]) if name in all_uses() else []
+            if not (classes := names.get(label_key(name), by_use)):
                 raise InputError(
                     f"A context layer's means names {name!r}, but the classes are {listed(legend.names, 30)}."
                 )
             for pattern in patterns:
-                self.classes.setdefault(label_key(pattern), []).append(names[label_key(name)])
+                self.classes.setdefault(label_key(pattern), []).extend(classes)
         self.longest_first = sorted(self.classes, key=len, reverse=True)
         self.wild = {
             pattern: re.compile(".*".join(map(re.escape, pattern.split("*"))))
@@ -67,8 +70,9 @@ def match_values(
         if told := own.find(value) or legends.find(tag) or legends.find(word):
             return told
         tagged, namesake = legend.classes_of_tag(tag), names.get(label_key(word))
-        # shop=bakery goes to a class called bakery, but shop=farm does not go to one called farm.
-        if namesake and (not tagged or namesake in tagged or not legend.classes[namesake].uses):
+        # shop=bakery goes to a class called bakery, but shop=farm is no farm, nor shop=vacant a bare lot.
+        implied = tagged or legend.classes_of_tag(tag.partition("=")[0] + "=*")
+        if namesake and (not implied or namesake in implied or not legend.classes[namesake].uses):
             return [namesake]
         if tagged or column is None:
             return tagged
