@@ -138,7 +138,7 @@ class RowMode {
     const fill = (row) => {
       const colour = data.classes[this.label(row)]?.colour;
       if (!shown[row] || (page.backdrop && row === this.selected)) return null; // the ground shows through
-      if (!colour) return data.network[row] ? "#fff" : stripes(context);
+      if (!colour) return data.network[row] ? !page.backdrop && "#fff" : stripes(context);
       return this.isDoubtful(row) ? stripes(context, colour) : colour;
     };
     if (this.key.isFiltering) page.layer.paint(context, camera, (row) => !shown[row] && FADED, { line: "#0000001a" });
@@ -176,7 +176,7 @@ class RowMode {
     }
     if (this.isKnown(row)) return "A known label, kept as given";
     if (data.network[row]) return "A whole network of streets, which counts in no share";
-    return this.isPredicted(row) ? grounds(data, row) : "The evidence is too little, or points to no one class";
+    return this.isPredicted(row) ? grounds(data, row) : "Too little evidence, or a tie";
   }
 
   describe() {
