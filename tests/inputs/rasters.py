@@ -121,7 +121,7 @@ def aerial_image(town, source, **options):
 
 @entry(aerial, 12)
 def aerial_of_a_map(town, source, **options):
-    legend = {"classes": {name: {"means": {"aerial": [name]}} for name in ("built_up", "not_built_up")}}
+    legend = {"classes": {name: {"means": {"aerial": [name]}} for name in ("built_up", "open")}}
     return len(labels(landloom.map_land_use(town.lots, aerial={"path": source, **options}, legend=legend)))
 
 

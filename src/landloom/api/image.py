@@ -120,9 +120,8 @@ def classify_image(
     summary = Summary()
     scene = open_scene(image, options, summary)
     extent = choose_extent(scene, options, summary)
-    pixel_ha = math.prod(extent.grid.pixel_metres) / 10_000
     # A pixel's true area is not quite its nominal one: 0.9 ha must still be ten Landsat pixels.
-    least = math.ceil(options.mmu / pixel_ha * 0.995)
+    least = math.ceil(options.mmu * 10_000 / math.prod(extent.grid.pixel_metres) * 0.995)
     if least > MAX_MMU_PIXELS:
         raise InputError(
             f"--mmu is in hectares, and {options.mmu:g} is past the limit of {MAX_MMU_PIXELS:,} pixels."
@@ -145,13 +144,9 @@ def classify_image(
             )
         tags = raster_tags(legend.title, summary, legend=legend, image=image, output=output, options=options)
         tags |= companions_tag(draft.iterdir())
-        pixels = _write_map(
-            path, extras.get("confidence"), classifier, extent, legend, least, run, tags, summary
-        )
+        _write_map(path, extras.get("confidence"), classifier, extent, legend, least, run, tags, summary)
     if options.save_model is not None:
         save_classifier(classifier, extent, options.save_model, run)
-    summary.figures["area_ha"] = {name: count * pixel_ha for name, count in pixels.items()}
-    summary.figures["nodata_pixels"] = extent.grid.width * extent.grid.height - sum(pixels.values())
     return ClassRaster(path, legend, summary, outputs)
 
 
@@ -200,31 +195,34 @@ def _write_map(
     run: Run,
     tags: dict[str, str],
     summary: Summary,
-) -> dict[str, int]:
-    """Stream the class raster and perhaps the confidence raster, and count each class's pixels."""
+) -> None:
+    """Stream the class raster and perhaps the confidence raster, and record each class's area."""
     codes = dict(zip(legend.names, _class_codes(legend.names), strict=True))
     by_key = {label_key(name): code for name, code in codes.items()}
     lookup = [by_key.get(label_key(name), CLASS_NODATA) for name in classifier.model.names]
     label = partial(classifier.label, np.array([*lookup, CLASS_NODATA], np.uint8), confidence is not None)
-    pixels, unclassed = dict.fromkeys(codes, 0), dict.fromkeys((UNLIKE, CLOSE_CALL), 0)
+    hectares, unclassed = dict.fromkeys(codes, 0.0), dict.fromkeys((UNLIKE, CLOSE_CALL), 0)
 
     def labels(sure: Any) -> Iterator[tuple[Window, Bytes]]:
         for window, planes in extent.stream(label, CLASS_NODATA, run, "Classifying", classifier.tile_size):
             if sure is not None:
                 sure.write(planes[2], 1, window=window)
-            for reason in unclassed:
+            for reason in unclassed if classifier.envelope else ():
                 unclassed[reason] += int(np.count_nonzero(planes[1] == reason))
             yield window, planes[0]
 
     def counted(tiles: Tiles) -> Iterator[tuple[Window, Bytes]]:
+        classed = 0
         for window, values in tiles:
+            row_ha = np.multiply(*extent.grid.row_metres(window)) / 10_000
+            classed += int(np.count_nonzero(values != CLASS_NODATA))
             for name, code in codes.items():
-                pixels[name] += int(np.count_nonzero(values == code))
+                hectares[name] += float((values == code).view(np.uint8).sum(axis=1, dtype=np.uint16) @ row_ha)
             yield window, values
+        summary.figures |= {"area_ha": hectares, "nodata_pixels": math.prod(extent.grid.shape) - classed}
         if classifier.envelope is not None:
-            classed = sum(pixels.values())
             report_unclassed(extent.scene, classed, unclassed[UNLIKE], unclassed[CLOSE_CALL], summary)
-        if not any(pixels.values()):
+        if not classed:
             raise extent.no_data(classifier.features.bands)
 
     with ExitStack() as stack:
@@ -237,7 +235,6 @@ def _write_map(
             tiles = sieve(tiles, extent.grid, least, Path(folder), run)
         classes = {code: RasterClass(name, legend.colours[name]) for name, code in codes.items()}
         write_classes(path, extent.grid, counted(tiles), classes, tags=tags)
-    return pixels
 
 
 def _write_training(

@@ -58,6 +58,12 @@ class Grid:
         across, down = self.pixel_sides(np.array([self.width / 2]), np.array([self.height / 2]))
         return float(np.linalg.norm(across)), float(np.linalg.norm(down))
 
+    def row_metres(self, window: Window) -> Coordinates:
+        """True width and height of the pixels in each row of a window, which may vary with latitude."""
+        knots, across, down = _row_knots(self)
+        rows = np.arange(window.height) + window.row_off + 0.5
+        return np.interp(rows, knots, across), np.interp(rows, knots, down)
+
     def pixel_sides(self, columns: Array, rows: Array, step: float = 1) -> Coordinates:
         """The vectors across and down the pixels at some positions, in metres, each of shape (n, 3)."""
         x, y = self.to_map(np.r_[columns, columns + step, columns], np.r_[rows, rows, rows + step])
@@ -104,6 +110,13 @@ class Grid:
 def _apply(matrix: Affine, first: ArrayLike, second: ArrayLike) -> Coordinates:
     u, v = np.asarray(first, np.float64), np.asarray(second, np.float64)
     return matrix.a * u + matrix.b * v + matrix.c, matrix.d * u + matrix.e * v + matrix.f
+
+
+@lru_cache(maxsize=4)
+def _row_knots(grid: Grid) -> tuple[Floats, Floats, Floats]:
+    rows = np.linspace(0.5, grid.height - 0.5, 257)
+    across, down = grid.pixel_sides(np.full(len(rows), grid.width / 2), rows, step=0.25)
+    return rows, np.linalg.norm(across, axis=1), np.linalg.norm(down, axis=1)
 
 
 @lru_cache(maxsize=16)

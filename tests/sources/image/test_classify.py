@@ -1,15 +1,18 @@
 import json
 import pickle
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
 import rasterio
 import shapely
+from affine import Affine
+from pyproj import Geod
 from scipy.ndimage import gaussian_filter
 from scipy.stats import multivariate_normal
 
-from landloom import InputError, classify_image
+from landloom import InputError, Raster, classify_image
 from landloom.core.options import Run
 from landloom.core.summary import Summary
 from landloom.sources.image.maxlik import MaximumLikelihood
@@ -196,3 +199,19 @@ def test_long_codes_of_a_class_raster_stay_apart(planted, tools):
     examples = tools.raster((planted.truth + 2_000_000_001).astype("int32"))
     result = classify_image(planted.image, examples=examples, method="maxlik")
     assert result.legend.names == ["2000000001", "2000000002", "2000000003"]
+
+
+def test_areas_are_true_across_many_degrees_of_latitude(planted, tools):
+    values = planted.values[:, 10:].transpose(0, 2, 1)  # the stripes run east
+    image = Raster.from_array(values, Affine(1, 0, 0, 0, -1, 80), 4326, names=tools.bands)
+    examples = gpd.GeoDataFrame(
+        {"use": np.repeat(["forest", "town", "water"], 2)},
+        geometry=[shapely.box(x, y, x + 9, y + 9) for y in (60, 30, 0) for x in (5, 40)],
+        crs=4326,
+    )
+    areas = classify_image(image, examples=examples, method="maxlik").summary.figures["area_ha"]
+    for name, south in (("forest", 50), ("water", -10)):
+        outline = shapely.box(0, south, 60, south + 30).segmentize(0.5)
+        assert areas[name] == pytest.approx(
+            Geod(ellps="WGS84").geometry_area_perimeter(outline)[0] / 1e4, 0.01
+        )

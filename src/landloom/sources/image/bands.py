@@ -85,8 +85,11 @@ def counts_positions(texts: Sequence[str], sensor: str | None = None) -> bool:
 
 def declared_roles(raster: Raster) -> list[str]:
     """Name each band by its wavelength, or else by its colour if it has no name; "" where neither tells."""
-    tags = [raster.dataset.tags(n + 1) if isinstance(raster.source, str) else {} for n in range(raster.count)]
-    roles = [_by_wavelength(own.get("wavelength", "")) for own in tags]
+    roles = [""] * raster.count
+    if isinstance(raster.source, str):
+        roles = [
+            _by_wavelength(raster.dataset.tags(n + 1).get("wavelength", "")) for n in range(raster.count)
+        ]
     # GDAL calls the bands of any 8-bit file red, green and blue, whatever their descriptions say.
     if not any(roles) and (not any(raster.descriptions) or counts_positions(raster.descriptions)):
         roles = [_COLOURS.get(colour, "") for colour in raster.colours]

@@ -120,11 +120,16 @@ class PixelClassifier:
         """Give scores as `Ensemble.scores` does, and `UNLIKE` or 0 for each pixel."""
         reach, moved = self.smooth // 2, int(any(self.shift))
         tile = Tile(window, reach + moved)
-        scores = self.model.scores(self.features.at(tile.padded), exact or reach > 0)
+        patch = self.features.at(tile.padded)
+        scores = self.model.scores(patch, exact or reach > 0)
         reasons = np.zeros(scores.shape[1:], np.uint8)
         if self.envelope is not None:
-            unlike = self.envelope.excludes(self.features.scene.read(tile.padded, self.bands))
-            scores[:, unlike], reasons[unlike] = np.nan, UNLIKE
+            whole = self.bands == self.features.bands
+            unlike = self.envelope.excludes(
+                patch.bands if whole else self.features.scene.read(tile.padded, self.bands)
+            )
+            np.copyto(scores, np.nan, where=unlike)
+            reasons[unlike] = UNLIKE
         for _ in range(reach):
             scores = trim(np.stack([blur(plane, 1) for plane in scores]), 1)
         if moved:

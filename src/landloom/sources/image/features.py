@@ -52,11 +52,6 @@ class FeatureReader:
         needed = bands_of(self.terms)
         return [name for name in self.scene.bands if name in needed] or list(self.scene.bands)[:1]
 
-    @cached_property
-    def pixel_metres(self) -> tuple[float, float]:
-        """The size of a pixel, for slopes."""
-        return self.scene.grid.pixel_metres
-
     def at(self, window: Window) -> "FeatureTile":
         """Read a window, from which terms are then computed on demand."""
         return FeatureTile(self, window)
@@ -76,10 +71,15 @@ class FeatureTile:
         self._band_terms = tuple(Term("band", value=name) for name in features.bands)
         self._done: dict[Term, Any] = dict(zip(self._band_terms, self._bands, strict=True))
 
+    @property
+    def bands(self) -> Singles:
+        """The bands that were read, as (bands, rows, columns)."""
+        return self._tile.crop(self._bands)
+
     @cached_property
     def valid(self) -> Mask:
         """Where every band has data."""
-        return np.asarray(~np.isnan(self._tile.crop(self._bands)).any(axis=0))
+        return np.asarray(~np.isnan(self.bands).any(axis=0))
 
     def plane(self, term: Term) -> Singles:
         """Compute a term as (rows, columns)."""
@@ -89,7 +89,7 @@ class FeatureTile:
     def stack(self, terms: Sequence[Term]) -> Singles:
         """Compute terms as (terms, rows, columns)."""
         if tuple(terms) == self._band_terms:
-            return self._tile.crop(self._bands)
+            return self.bands
         return self.pick(terms, ...)
 
     def pick(self, terms: Sequence[Term], where: Any) -> Singles:
@@ -123,7 +123,8 @@ class FeatureTile:
                 stored = read_onto(scene.dem, scene.grid, self._tile.padded, [0], "bilinear")[0]
                 return (stored * scene.dem.scales[0] + scene.dem.offsets[0]).astype(np.float32)
             case "slope":
-                return slope(args[0], *self._features.pixel_metres)
+                sides = self._features.scene.grid.row_metres(self._tile.padded)
+                return slope(args[0], *(side[1:-1, None].astype(np.float32) for side in sides))
             case "blur":
                 return blur(self._spread(args[0]), term.value)
             case "glcm":
@@ -172,7 +173,7 @@ def _spent_after(terms: tuple[Term, ...]) -> list[list[Term]]:
     return [[part for part in last if last[part] == place] for place in range(len(terms))]
 
 
-def slope(elevation: Singles, across_m: float, down_m: float) -> Singles:
+def slope(elevation: Singles, across_m: Array, down_m: Array) -> Singles:
     """Give slope in degrees by Horn's (1981) 3 x 3 differences; NaN along the edges."""
     rows = elevation[:-2] + 2 * elevation[1:-1] + elevation[2:]
     columns = elevation[:, :-2] + 2 * elevation[:, 1:-1] + elevation[:, 2:]

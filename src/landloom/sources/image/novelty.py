@@ -35,10 +35,10 @@ class Envelope(Stored):
         """Cover a `sample` of (pixels, bands), which sets the scale, and then tiles of (bands, ...)."""
         spread = spread_of(sample).astype(np.float32)
         centres, radii = np.zeros((_MOST_BALLS, len(spread)), np.float32), np.zeros(_MOST_BALLS, np.float32)
-        rows = _scaled(np.random.default_rng(0).permutation(sample).T, spread)
+        shuffled = _scaled(np.random.default_rng(0).permutation(sample).T, spread)
         radius = _LEAST_RADIUS**2 * len(spread)
         # Where the values are very varied the balls are larger, which leaves room for the rare ones.
-        while (count := _cover(rows, centres, radii, 0, radius)) > _MOST_BALLS // 3:
+        while (count := _cover(shuffled, centres, radii, 0, radius)) > _MOST_BALLS // 3:
             radius *= 1.3
         for tile in tiles:
             count = _cover(_scaled(tile, spread), centres, radii, count, radius)
@@ -54,46 +54,47 @@ class Envelope(Stored):
 
 
 def _scaled(planes: Array, spread: Singles) -> Singles:
-    return np.ascontiguousarray(planes.reshape(len(planes), -1).T / spread, np.float32)
+    return np.ascontiguousarray(planes.reshape(len(planes), -1) / spread[:, None], np.float32)
 
 
 @njit(nogil=True)
-def _find(row: Singles, centres: Singles, radii: Singles, count: int, last: int) -> int:
-    """Give a ball that holds the row, or -1. The search starts at the `last` one, as neighbours are alike."""
-    for step in range(-min(count, 1), count):
-        ball = last if step < 0 else step
-        total = np.float32(0)
-        for band in range(len(row)):
-            total += (row[band] - centres[ball, band]) ** 2
-        if not total > radii[ball]:  # which also passes a row with no data
-            return ball
-    return -1
+def _first_outside(planes: Singles, start: int, centres: Singles, radii: Singles) -> int:
+    """Give the first pixel from `start` that lies in no ball, or else the number of pixels."""
+    last = 0
+    for pixel in range(start, planes.shape[1]):
+        # Neighbours are alike, so the ball of the last pixel is tried first.
+        for step in range(-min(len(radii), 1), len(radii)):
+            ball = last if step < 0 else step
+            total = np.float32(0)
+            for band in range(len(planes)):
+                gap = planes[band, pixel] - centres[ball, band]
+                total += gap * gap
+            if not total > radii[ball]:  # which also passes a pixel with no data
+                last = ball
+                break
+        else:
+            return pixel
+    return int(planes.shape[1])
 
 
 @njit(nogil=True)
-def _outside(rows: Singles, centres: Singles, radii: Singles) -> Mask:
-    result, last = np.zeros(len(rows), np.bool_), 0
-    for i in range(len(rows)):
-        ball = _find(rows[i], centres, radii, len(radii), last)
-        result[i], last = ball < 0, max(ball, 0)
+def _outside(planes: Singles, centres: Singles, radii: Singles) -> Mask:
+    result = np.zeros(planes.shape[1], np.bool_)
+    pixel = _first_outside(planes, 0, centres, radii)
+    while pixel < len(result):
+        result[pixel] = True
+        pixel = _first_outside(planes, pixel + 1, centres, radii)
     return result
 
 
-@njit(nogil=True)
-def _cover(rows: Singles, centres: Singles, radii: Singles, count: int, radius: float) -> int:
-    """Add a ball for each row that has none, and give their number. With no room, widen the nearest."""
-    last = 0
-    for i in range(len(rows)):
-        row = rows[i]
-        ball = _find(row, centres, radii, count, last)
-        if ball >= 0:
-            last = ball
-        elif count < len(radii):
-            centres[count], radii[count] = row, radius
-            last = count
+def _cover(planes: Singles, centres: Singles, radii: Singles, count: int, radius: float) -> int:
+    """Add a ball for each pixel that has none, and give their number. With no room, widen the nearest."""
+    pixel = -1
+    while (pixel := _first_outside(planes, pixel + 1, centres[:count], radii[:count])) < planes.shape[1]:
+        if count < len(radii):
+            centres[count], radii[count] = planes[:, pixel], radius
             count += 1
         else:
-            distances = ((centres - row) ** 2).sum(axis=1)
-            last = np.argmin(distances).item()
-            radii[last] = distances[last]
+            distances = ((centres - planes[:, pixel]) ** 2).sum(axis=1)
+            radii[distances.argmin()] = distances.min()
     return count

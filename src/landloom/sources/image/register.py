@@ -124,7 +124,7 @@ def _read_points(
     name = name_of(source, "The tie points")
     crs: Any = options.crs or (reference or scene).grid.crs
     from_qgis = isinstance(source, Path) and source.suffix.lower() == ".points"
-    table = read_rows(source, most=MAX_POINTS)
+    table = read_rows(source, encoding=options.encoding, most=MAX_POINTS)
     if from_qgis:
         with source.open(encoding="utf-8-sig", errors="replace") as file:
             heading = file.readline()

@@ -68,14 +68,15 @@ def stored_classifier(scene: Scene, options: ImageOptions, run: Run, summary: Su
 
 
 def _load(scene: Scene, options: ImageOptions, run: Run, summary: Summary) -> PixelClassifier:
-    with open_model(options.model, "image") as (meta, arrays):
+    path: Any = options.model
+    with open_model(path, "image") as (meta, arrays):
         bind = partial(_bind, meta, arrays, options=options, run=run)
         if "bands" in meta:
             bands, sample = meta["bands"], TrainingSample.from_arrays(arrays, "sample.")
             image = TrainingImage(sample, Envelope.from_arrays(arrays, "envelope."))
         elif options.training_image is None:
             classifier = bind(_as_before(scene, meta))
-            _check_without_statistics(classifier, options.model, summary)
+            _check_without_statistics(classifier, path, summary)
             return classifier
         else:
             unmasked = options.model_copy(update={"mask": None})
@@ -85,7 +86,7 @@ def _load(scene: Scene, options: ImageOptions, run: Run, summary: Summary) -> Pi
         bands = [scene.aliases.get(name, name) for name in bands]
         if missing := [name for name in bands if name not in scene.bands]:
             raise InputError(
-                f"{options.model} needs {listed(missing)}, and {scene.name} has {listed(scene.bands)}. "
+                f"{path} needs {listed(missing)}, and {scene.name} has {listed(scene.bands)}. "
                 "Name its bands with --bands or --sensor."
             )
         classifier = bind(replace(scene, bands={name: scene.bands[name] for name in bands}))

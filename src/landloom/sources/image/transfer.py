@@ -69,7 +69,7 @@ class TrainingImage:
     def adapt(self, classifier: PixelClassifier, run: Run, summary: Summary) -> PixelClassifier:
         """Normalise the classifier's scene where that can be done, and make it abstain where it must."""
         scene, bands, sample = classifier.features.scene, classifier.bands, self.sample
-        x, y = scene.grid.to_pixels(*sample.places.T, CRS.from_wkt(str(sample.crs)))
+        x, y = scene.grid.to_pixels(sample.places[:, 0], sample.places[:, 1], CRS.from_wkt(str(sample.crs)))
         shared = np.flatnonzero((x >= 0) & (x < scene.grid.width) & (y >= 0) & (y < scene.grid.height))
         rows, columns = y[shared].astype(np.intp), x[shared].astype(np.intp)
         read = partial(scene.read, names=bands)
@@ -137,7 +137,7 @@ def _spread_over(window: Window) -> tuple[Indices, Indices]:
     def along(start: int, size: int) -> Indices:
         steps = np.arange(_CLUSTER_SIDE) * _STEP
         firsts = np.linspace(0, max(size - 1 - steps[-1], min(size, _STEP)), _CLUSTERS, dtype=np.intp)
-        return start + np.unique(np.minimum(firsts[:, None] + steps, size - 1))
+        return np.asarray(np.unique(start + np.minimum(firsts[:, None] + steps, size - 1)))
 
     rows, columns = np.meshgrid(along(window.row_off, window.height), along(window.col_off, window.width))
     return rows.ravel(), columns.ravel()
