@@ -74,7 +74,7 @@ class Grid:
         return (across - start) / step, (down - start) / step
 
     def lies_on(self, other: "Grid") -> bool:
-        """Whether one of two grids has no place on Earth, and nothing speaks against their being the same."""
+        """Whether one of two grids has no place on Earth, and both may be the same."""
         transforms = {grid.transform for grid in (self, other) if not grid.transform.is_identity}
         return self.shape == other.shape and not (self.located and other.located) and len(transforms) < 2
 

@@ -15,7 +15,7 @@ from landloom.core.arrays import Array, Mask, Singles
 from landloom.learning.saving import Stored
 from landloom.sources.image.radiometry import spread_of
 
-# Half a standard deviation leaves out 1 or 2% of the clear ground of another season, once it is normalised.
+# Half a standard deviation leaves out under 2% of the clear ground of another season, once it is normalised.
 _LEAST_RADIUS = 0.5
 # The time for a pixel that lies in no ball grows with their number.
 _MOST_BALLS = 2000

@@ -19,7 +19,7 @@ from landloom.sources.image.scene import Scene
 _PAIRS_A_BAND = 30
 _STEPS = 20
 # The typical squared residual, as a share of that of pixels paired at random. Images of different ground
-# give about 1, and the wet and the dry season of one place gave 0.4.
+# give about 1.
 _MOST_UNEXPLAINED = 0.7
 # Settles the directions in which the images are uncorrelated, towards not mixing bands.
 _PRIOR = 0.02
