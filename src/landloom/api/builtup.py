@@ -95,7 +95,7 @@ def extract_builtup(
     summary.figures["votes"] = options.votes
 
     classes = {code: RasterClass(name, COLOURS[name]) for code, name in enumerate(CLASSES)}
-    grid, tags = aerial.raster.grid, raster_tags(TITLE, summary)
+    grid, tags = aerial.raster.grid, raster_tags(TITLE, summary, image=image, output=path)
     with warnings.catch_warnings():
         # An image without georeferencing rightly gives outputs without it.
         warnings.simplefilter("ignore", NotGeoreferencedWarning)

@@ -216,7 +216,7 @@ def test_an_image_past_the_limit_is_refused_unread(tmp_path):
 
 def test_outputs_are_not_replaced_unasked_and_never_the_input(save, tmp_path):
     image, earlier = save(disc()), save(disc(), "p.tif")
-    with pytest.raises(InputError, match="--overwrite"):
+    with pytest.raises(InputError, match="overwrite=True"):
         extract_builtup(image, tmp_path / "mask.tif", probabilities=earlier)
     with pytest.raises(InputError, match="one of the inputs"):
         extract_builtup(image, image, overwrite=True)

@@ -2,6 +2,8 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
+import rasterio
+from affine import Affine
 from shapely import box
 
 from landloom import InputError, load_legend
@@ -54,3 +56,34 @@ def test_regions_get_their_built_up_share(options):
 def test_an_image_of_another_place_is_refused(options):
     with pytest.raises(InputError, match="does not overlap"):
         AerialSource(options, study((50_000, 0, 50_100, 100)))
+
+
+def test_the_land_between_distant_regions_is_not_read(tmp_path, bright_is_built):
+    size = {"width": 120_000, "height": 120_000, "count": 1, "dtype": "uint8"}
+    place = {"crs": "EPSG:32633", "transform": Affine(1, 0, 5e5, 0, -1, 5e6)}
+    with rasterio.open(tmp_path / "huge.tif", "w", **size, **place, tiled=True, sparse_ok=True) as file:
+        file.write(np.full((1, 500, 500), 20, np.uint8), window=((0, 500), (0, 500)))
+        file.write(np.full((1, 500, 500), 180, np.uint8), window=((119_500, 120_000),) * 2)
+    regions = study((200, 200, 250, 250), (119_700, 119_700, 119_750, 119_750))
+    evidence = AerialSource(
+        AerialOptions(path=tmp_path / "huge.tif", model=bright_is_built), regions
+    ).evidence()
+    assert evidence.features.builtup_share.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("metres", "coverage", "words"),
+    [(1, 1, "could not be downloaded"), (3, 1, "too coarse to show uses"), (6, 0, "only add features")],
+)
+def test_with_no_encoder_or_coarse_pixels_there_are_no_uses(
+    save, bright_is_built, cache, monkeypatch, tmp_path, metres, coverage, words
+):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    options = AerialOptions(
+        path=save(np.full((3, 200, 200), 180, np.uint8), metres=metres), model=bright_is_built
+    )
+    evidence = AerialSource(options, study((50, 50, 150, 150))).evidence()
+    assert list(evidence.likelihoods) == ["built_up", "open"]
+    assert evidence.coverage == pytest.approx([coverage])
+    assert any(words in note for note in evidence.summary.notes)

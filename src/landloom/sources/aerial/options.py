@@ -1,6 +1,6 @@
-"""The options of built-up extraction and training."""
+"""The options of the aerial source, and of built-up extraction and training."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
@@ -27,8 +27,7 @@ class ReadingOptions(SourceOptions):
     )
     bands: Annotated[tuple[str, ...], BeforeValidator(_numbers)] = Field(
         (),
-        description="Bands to turn into gray, numbered from 1, such as 5,3,2; red, green and blue unless "
-        "given.",
+        description="The red, green and blue bands, numbered from 1, such as 5,3,2; or one gray band.",
     )
     nodata: float | None = Field(
         None,
@@ -40,7 +39,7 @@ class ReadingOptions(SourceOptions):
     )
 
 
-class AerialOptions(ReadingOptions):
+class DetectOptions(ReadingOptions):
     """How built-up area is found."""
 
     votes: int = Field(
@@ -57,7 +56,15 @@ class AerialOptions(ReadingOptions):
     )
 
 
-class ExtractOptions(AerialOptions):
+class AerialOptions(DetectOptions):
+    """The aerial image of a map."""
+
+    method: Literal["auto", "paper"] = Field(
+        "auto", description="`paper` uses only the built-up network, and so gives no uses."
+    )
+
+
+class ExtractOptions(DetectOptions):
     """What `builtup extract` writes beside the mask."""
 
     probabilities: Input | None = Field(

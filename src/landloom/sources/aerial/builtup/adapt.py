@@ -23,7 +23,7 @@ from landloom.sources.aerial.builtup.fit import fit
 from landloom.sources.aerial.builtup.truth import Truth
 from landloom.sources.aerial.builtup.views import LabelledImage, ViewSampler
 from landloom.sources.aerial.builtup.weights import load_network, save_network
-from landloom.sources.aerial.options import AerialOptions, TrainOptions
+from landloom.sources.aerial.options import DetectOptions, TrainOptions
 from landloom.sources.aerial.reading import Aerial
 
 RATE = 0.3
@@ -95,7 +95,7 @@ def _stretch(gray: Singles, valid: Mask) -> Bytes:
 
 
 def _mean_iou(aerial: Aerial, truth: Truth, held_out: Mask, model: Path | None, run: Run) -> float:
-    cells = detect(aerial, AerialOptions(model=model), Run(workers=run.workers), truth.area)
+    cells = detect(aerial, DetectOptions(model=model), Run(workers=run.workers), truth.area)
     rows, columns = np.nonzero(held_out[CELL // 2 :: CELL, CELL // 2 :: CELL])
     reference = truth.built[CELL // 2 :: CELL, CELL // 2 :: CELL][rows, columns]
     return confusion_matrix((cells.margin[rows, columns] > 0).astype(int), reference.astype(int)).mean_iou

@@ -28,7 +28,7 @@ from landloom.sources.aerial.builtup.design import (
     MASKS,
     SHIPPED_MODEL,
 )
-from landloom.sources.aerial.options import AerialOptions
+from landloom.sources.aerial.options import DetectOptions
 from landloom.sources.aerial.reading import Aerial
 
 METHOD = "LMB-CNN, FCN and vote"
@@ -93,19 +93,30 @@ def window_around(shapes: Array, grid: Grid) -> Window:
     return Window(left, top, right - left, bottom - top)
 
 
-def detect(aerial: Aerial, options: AerialOptions, run: Run, area: Window | None = None) -> Cells:
-    """Find the built-up cells in `area` of the 1 m grid, or in all of it."""
+def detect(
+    aerial: Aerial, options: DetectOptions, run: Run, area: Window | None = None, shapes: Array | None = None
+) -> Cells:
+    """Find the built-up cells in `area` of the 1 m grid, or in all of it.
+
+    With `shapes` on that grid, the tiles that are far from all of them are left as nodata.
+    """
     area = area or aerial.grid.window
     check_area(aerial, area)
     height, width = (BLOCK * math.ceil(side / BLOCK) for side in (area.height, area.width))
     area = Window(area.col_off, area.row_off, width, height)
     tiles = plan_tiles((height, width), TILE, HALO)
+    if shapes is not None:
+        import shapely
+
+        spans = np.array([_moved(tile.padded, area.col_off, area.row_off).toranges() for tile in tiles])
+        boxes = shapely.box(*spans.T[:, ::-1].reshape(4, -1))
+        tiles = [tiles[i] for i in np.unique(shapely.STRtree(shapes).query(boxes, "intersects")[0])]
     work = partial(_detect_tile, aerial, area, options.model, run.device, options.votes)
     layers = np.zeros((4, height // CELL, width // CELL), np.float16)
     for tile, found in zip(tiles, run_tasks(work, tiles, run, label="Finding built-up area"), strict=True):
         layers[:, *_cell_slices(tile.window)] = found
     margin, probability, roofs, valid = layers
-    if not valid.any():
+    if shapes is None and not valid.any():
         raise InputError(f"{aerial.raster.name} has nothing but nodata in the area to map.")
     voted = margin > 0
     built = tidy(voted, valid > 0, options.min_patch / CELL_HA, options.min_hole / CELL_HA)
