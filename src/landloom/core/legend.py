@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ValidationInfo, field_validator, model_validator
 
-from landloom.core.colours import PALETTE as PALETTE
 from landloom.core.colours import fill_colours, hex_colour
 from landloom.core.errors import InputError, listed
 from landloom.core.options import Settings, as_path

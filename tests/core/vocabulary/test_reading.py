@@ -38,6 +38,8 @@ READINGS = {
         "Industrial use prohibited": "",
         "Nichtwohngebäude": "",
         "No residencial": "",
+        "Nicht für Wohnen": "",
+        "Non destiné à l'habitation": "",
         "Non-irrigated arable land": "farmland",
         "Industrial (no housing)": "industrial",
         "District No. 5 Industrial": "industrial",

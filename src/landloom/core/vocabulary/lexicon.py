@@ -48,7 +48,7 @@ def split_words(text: str, *, numbers: bool = False) -> list[str]:
     ['r', '#', ':', 'single', 'family', '/', 'foret']
     """
     text = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", text[:_MAX_CHARACTERS]).casefold()
-    text = re.sub(r"\s-+\s|--|[\u2013\u2014|>=]", ":", text).replace(";", ",").replace(")", "(")
+    text = re.sub(r"\s[-\u2013]+\s|--|[\u2014|=]|\s>\s", ":", text).replace(";", ",").replace(")", "(")
     text = re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.translate(_LETTERS)))
     text = re.sub(r"\bw/o\b", "without", text).replace(" w/", " with ")
     words = re.findall(r"[^\W\d_]+|\d+|[#&+/,:(]", text)
@@ -154,8 +154,9 @@ class Language:
                 text = word[start:end]
                 forms = sorted(self.stems.get(text) or self.forms(text), key=lambda form: form != text)
                 all_known = all(part.forms for part in parts)
-                # Short words turn up by chance inside longer ones, so they count only among known parts.
-                if forms and len(text) >= (3 if all_known else 4) and (text in self.stems or len(text) > 4):
+                # Short words turn up by chance inside longer ones, above all after an unknown part.
+                sure = text in self.stems or (len(text) > 4 and text.startswith(tuple(forms)))
+                if forms and sure and len(text) >= (3 if all_known else 4):
                     choices.append((cost + 1, [*parts, Part(text, forms)]))
                 elif text in self.links and parts and parts[-1].forms:
                     choices.append((cost + 1, parts))

@@ -25,7 +25,7 @@ from landloom.core.vocabulary.uses import MIXED, lineage
 Senses = tuple[Sense, ...]
 _NONE, _VACANT, _BUILT = "none", "vacant", "built_up"
 _MOST_OF_IT, _HALF_OF_IT = 0.7, 0.45  # of a value's letters, allowing for inflected words' lower count
-_TELLING_LETTERS = 4.5
+_LONG_WORD, _TWO_WORDS = 4.5, 7  # in letters, with the same allowance
 _MIXTURE = ("residential", "commercial")
 _BREAKS = ("aside", "detail")
 _NEGATIONS = ("not", "non")
@@ -48,15 +48,15 @@ def read_uses(text: str) -> Senses:
     english, *others = (_Parse(language, language.terms(words)) for language in languages())
     most = max(parse.letters for parse in others)
     best = [parse for parse in others if english.letters <= parse.letters == most and parse.longest_use]
-    # Many English words are in other languages too, so those win only if they know most of the value.
-    in_english = _distinct(english.read()) if english.longest_use else ()
-    if english.longest_use and (
-        english.letters >= most or (in_english and (not best or most < _MOST_OF_IT * total))
-    ):
-        return in_english
-    # One short word among unknown ones is as likely part of a name.
-    shortest = 1 if most >= _HALF_OF_IT * total or len(words) == 1 else _TELLING_LETTERS
-    readings = [parse.read() for parse in best if parse.longest_use >= shortest]
+    if english.longest_use:
+        # Many English words are in other languages too, so those win only if they know most of the value.
+        senses = _distinct(english.read())
+        if english.letters >= most or (senses and not (best and most >= _MOST_OF_IT * total)):
+            return senses
+    if len(words) > 1 and most < min(_HALF_OF_IT * total, _TWO_WORDS):
+        # One short word among unknown ones is as likely part of a name.
+        best = [parse for parse in best if parse.longest_use >= _LONG_WORD]
+    readings = [parse.read() for parse in best]
     return _distinct([sense for senses in readings for sense in senses]) if all(readings) else ()
 
 
@@ -95,7 +95,7 @@ def _negates(word: str) -> bool:
 
 
 def _affirmed(terms: list[Term]) -> list[Term]:
-    """Drop the word after "non", all that follows "not" up to a break, and all that "banned" refers to."""
+    """Drop the word after "non", all that follows "not" up to a break, and all of a value with "banned"."""
     kept: list[Term] = []
     negation = None
     for term in terms:
@@ -110,7 +110,7 @@ def _affirmed(terms: list[Term]) -> list[Term]:
         elif negation is None:
             kept.append(term)
         elif negation == "non":
-            negation = None
+            negation = "not" if term.role == "of" else None  # "nicht für Wohnen"
     return kept
 
 
@@ -125,7 +125,10 @@ def _read(terms: list[Term], language: Language, level: int = 0) -> Senses:
     separator, join = _SEPARATORS[level]
     pieces: list[list[Term]] = [[]]
     for term in terms:
-        pieces.append([]) if term.role == separator else pieces[-1].append(term)
+        if term.role == separator:
+            pieces.append([])
+        else:
+            pieces[-1].append(term)
     readings = [senses for piece in pieces if (senses := _read(piece, language, level + 1))]
     return reduce(join, readings) if readings else ()
 

@@ -10,6 +10,8 @@ from landloom.core.legend import Legend, label_key
 from landloom.core.vocabulary.reading import mentions
 from landloom.core.vocabulary.uses import all_uses
 
+MOST_READ = 5000  # reading takes a millisecond a value, and a column with more than this holds names
+
 
 class Patterns:
     """Values by class, in which `*` stands for any text. A pattern without one wins, then the longest."""
@@ -56,7 +58,7 @@ def match_values(
 
     The first of these that finds anything decides: the layer's own `means`; the legend's `means.context`;
     the value as an OpenStreetMap tag; and its words. `column` is None for tags, whose words are not read.
-    A value that means nothing is read as its `wider` one.
+    A value that means nothing is read as its `wider` one. Give the commonest values first.
     """
     own = Patterns(means, legend)
     legends = Patterns(
@@ -64,7 +66,7 @@ def match_values(
     )
     names = {label_key(word): name for name, entry in legend.classes.items() for word in (entry.title, name)}
 
-    def classes_of(value: str) -> list[str]:
+    def classes_of(value: str, place: int) -> list[str]:
         tag = value if column is None or "=" in value else f"{column}={value}"
         word = tag.partition("=")[2] if column is None else value
         if told := own.find(value) or legends.find(tag) or legends.find(word):
@@ -74,15 +76,15 @@ def match_values(
         implied = tagged or legend.classes_of_tag(tag.partition("=")[0] + "=*")
         if namesake and (not implied or namesake in implied or not legend.classes[namesake].uses):
             return [namesake]
-        if tagged or column is None:
+        if tagged or column is None or place >= MOST_READ:
             return tagged
         return legends.find_within(value) or legend.classes_of_words(value)
 
     wider = wider or {}
     found = {
         value: classes
-        for value in values
-        if (classes := classes_of(value) or (value in wider and classes_of(wider[value])))
+        for place, value in enumerate(values)
+        if (classes := classes_of(value, place) or (value in wider and classes_of(wider[value], place)))
     }
     rows = [[name in classes for name in legend.names] for classes in found.values()]
     return pd.DataFrame(rows, index=pd.Index(list(found), dtype=object), columns=legend.names, dtype=float)

@@ -115,13 +115,12 @@ class ContextSource:
     def _matched(self) -> pd.DataFrame:
         """The classes (columns) of each value (rows) that has any."""
         tables = [self.layer.areas, self.layer.spots] if isinstance(self.layer, Layer) else self._overlay[:1]
-        return self._match(
-            {value for table in tables for value in self._as_read(table)["value"].dropna().unique()}
-        )
+        counts = pd.concat([self._as_read(table)["value"] for table in tables]).value_counts().sort_index()
+        return self._match(counts.sort_values(ascending=False, kind="stable").index)
 
     def _match(self, values: Iterable[str]) -> pd.DataFrame:
         wider = self.layer.wider if isinstance(self.layer, Layer) else {}
-        return match_values(sorted(values), self.column, self.study.legend, self.options.means, wider)
+        return match_values(values, self.column, self.study.legend, self.options.means, wider)
 
     def _as_read(self, pairs: pd.DataFrame) -> pd.DataFrame:
         """The pairs, with the values whose meaning counts in place of those that name the features."""
@@ -147,7 +146,7 @@ class ContextSource:
         ):
             return areas, matched
         values = areas["zone"].map(kinds_of_grass(self.layer)).astype(object).fillna(areas["value"])
-        return areas.assign(value=values), self._match({*matched.index, LAWN, PASTURE})
+        return areas.assign(value=values), self._match([*matched.index, LAWN, PASTURE])
 
     def _support(self, pairs: pd.DataFrame, matched: pd.DataFrame) -> pd.DataFrame:
         """The share of each region that means each class and, in the last column, any class."""
