@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from landloom.accuracy.districts import DistrictAreas
 from landloom.accuracy.estimates import M2_PER_HA, estimate
 from landloom.accuracy.options import AssessOptions
 from landloom.accuracy.provenance import map_record
@@ -26,13 +27,16 @@ def assess_map(map_source: Any, reference_source: Any, options: AssessOptions, r
     """Score a map. With no reference, the true labels are a column of the map itself."""
     summary = Summary()
     source = open_map(map_source, options, summary, run)
+    districts = None if options.by is None else DistrictAreas(source, options, summary)
     reference = _open_reference(source, reference_source, options, summary, run)
     design = _choose_design(reference, options)
     pairing = _pair(source, reference, options, summary)
     if design in ("random", "stratified"):
-        figures = _from_sample(source, reference, pairing, design, summary)
+        figures = _from_sample(source, reference, pairing, design, districts, summary)
     else:
         figures = _as_counted(source, pairing, design, summary)
+        if districts:
+            figures["districts"] = districts.count(pairing, design)
     if pairing.blocks is not None:
         blocks = confusion_matrix(
             pairing.blocks.mapped, pairing.blocks.reference, weights=pairing.blocks["count"]
@@ -103,6 +107,7 @@ def _from_sample(
     reference: "Reference | PixelMap",
     pairing: Pairing,
     design: str,
+    districts: DistrictAreas | None,
     summary: Summary,
 ) -> dict[str, Any]:
     from landloom.accuracy.designs import expansions
@@ -114,6 +119,8 @@ def _from_sample(
         mapped = dict.fromkeys(figures["classes"], 0.0) | source.strata()["area"].to_dict()
         for name, area in mapped.items():
             figures["classes"].setdefault(name, {"support": 0})["mapped_ha"] = area / M2_PER_HA
+        if districts:
+            figures["districts"] = districts.estimate(units, by_area, pairing.unit, reference)
     for name in summary.figures["unsampled_strata"]:
         figures["classes"].get(name, {}).update(area_ha=None, area_ha_ci95=None)
     return figures

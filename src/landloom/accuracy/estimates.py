@@ -68,6 +68,11 @@ class Expansion:
             margin = np.hypot(margin, Z95 * max(share, 1 - share) / (1 + whole / np.sqrt(squares + 1e-300)))
         return share, min(1.0, margin + self.beyond * max(share, 1 - share))
 
+    def total(self, values: Floats) -> tuple[float, float]:
+        """Estimate the total of something that each unit has per amount, and its 95% half-width."""
+        terms = self._variance_terms(values)
+        return self.amount @ values, self._quantile(terms) * np.sqrt(terms.sum()) if terms.any() else 0.0
+
     def _variance_terms(self, residual: Floats) -> Floats:
         """Each unit's part in the linearised variance of the weighted total of the residuals."""
         totals = np.bincount(self.stratum, self.amount)

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from landloom.core.options import Pairs, Settings
+from landloom.regions.options import DistrictOptions
 
 
 class MapOptions(Settings):
@@ -23,7 +24,7 @@ class MapOptions(Settings):
     layer: str | None = Field(None, description="The map's layer, in a file that has several.")
 
 
-class AssessOptions(MapOptions):
+class AssessOptions(DistrictOptions, MapOptions):
     """Options of `assess`."""
 
     column: str | None = Field(

@@ -13,7 +13,7 @@ import pandas as pd
 from landloom.accuracy.assessment import assess_map
 from landloom.accuracy.options import AssessOptions, SampleOptions
 from landloom.accuracy.rows import RowMap, open_map
-from landloom.api.inputs import Device, File, MapInput, Names
+from landloom.api.inputs import Device, File, LayerInput, MapInput, Names
 from landloom.api.public import public
 from landloom.api.results import ClassRaster, LabelledRows, remarks_html
 from landloom.core.errors import InputError
@@ -45,6 +45,13 @@ class Assessment:
     def table(self) -> pd.DataFrame:
         """The scores and areas, a row for each class."""
         return pd.DataFrame.from_dict(self["classes"], orient="index").astype(float).rename_axis("class")
+
+    @property
+    def districts(self) -> pd.DataFrame | None:
+        """With `by`, the mapped and the estimated areas, a row for each district and class."""
+        if (rows := self.summary.figures.get("districts")) is None:
+            return None
+        return pd.DataFrame(rows).astype({"area_ha": float, "area_ha_ci95": float})
 
     @property
     def matrix(self) -> pd.DataFrame:
@@ -90,6 +97,9 @@ def assess(
     recode: Mapping[str, str] | Names = (),
     reference_layer: str | None = None,
     block: int | None = None,
+    by: LayerInput | None = None,
+    by_column: str | None = None,
+    by_layer: str | None = None,
     crs: str | None = None,
     encoding: str | None = None,
     layer: str | None = None,
@@ -108,12 +118,13 @@ def assess(
     reference
         A sample, a table, points, polygons or a class raster. If None, `column` is one of the map's.
     output
-        A report (``.html``), the summary (``.json``) or the table of classes (``.csv``).
+        A report (``.html``), the summary (``.json``) or the table of classes (``.csv``), which with `by`
+        is that of the districts.
 
     Returns
     -------
     Assessment
-        The scores, by the keys of `assess --json`, and as `table` and `matrix`.
+        The scores, by the keys of `assess --json`, and as `table`, `matrix` and `districts`.
 
     Examples
     --------
@@ -125,7 +136,7 @@ def assess(
     path = None if output is None else Path(output)
     if path and path.suffix.lower() not in (".html", ".json", ".csv"):
         raise InputError(f"Cannot write {path}: the name must end in .html, .json or .csv.")
-    outputs = claim_outputs(run, [path], map, reference)
+    outputs = claim_outputs(run, [path], map, reference, options)
     result = Assessment(assess_map(_data(map), _data(reference), options, run), outputs)
     if path:
         _write(result, path, _data(map), _data(reference))
@@ -215,7 +226,7 @@ def _write(result: Assessment, path: Path, map: Any, reference: Any) -> None:
 
         write_assessment(path, result.summary, name_of(map, "the map"), name_of(reference, "") or None)
     elif path.suffix.lower() == ".csv":
-        write_table(result.table.reset_index(), path)
+        write_table(result.table.reset_index() if result.districts is None else result.districts, path)
     else:
         with atomic(path) as draft:
             draft.write_text(json.dumps(result.summary.to_dict(), indent=2), encoding="utf-8")

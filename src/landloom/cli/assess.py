@@ -33,7 +33,8 @@ def command(
     reference
         A labelled sample, a table, points, polygons or a class raster; else --column is the map's own.
     output
-        Also write a report (.html), the summary (.json) or the table of classes (.csv).
+        Also write a report (.html), the summary (.json) or the table of classes, or with --by of
+        districts (.csv).
     """
     from landloom.api.accuracy import assess
 
@@ -44,6 +45,7 @@ def command(
 
 
 def _print_scores(method: str, figures: dict[str, Any]) -> None:
+    from landloom.publish.report.districts import district_table
     from landloom.publish.report.scores import class_table, overall_table
 
     intervals = " Intervals are 95%." if figures["overall_accuracy_ci95"] else ""
@@ -54,6 +56,8 @@ def _print_scores(method: str, figures: dict[str, Any]) -> None:
     if len(names) <= WIDEST_MATRIX:
         rows = [[f"{i + 1} {name}", *(f"{n:,.0f}" for n in counts[i])] for i, name in enumerate(names)]
         _print_table([["reference \\ map", *(str(i + 1) for i in range(len(names)))], *rows])
+    if (table := district_table(figures, {})).rows:
+        _print_table([table.headings, *table.rows])
 
 
 def _print_table(rows: list[list[str]]) -> None:

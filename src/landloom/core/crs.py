@@ -82,6 +82,12 @@ def metric_crs(shapes: Any) -> CRS:
     return CRS(f"+proj=laea +lon_0={centre:.2f} +lat_0={np.median(lat[real]):.2f} +datum=WGS84 +units=m")
 
 
+def utm_crs(shapes: Any) -> CRS:
+    """The UTM zone of some shapes' centre, for a layer that we make: any GIS knows it by its EPSG code."""
+    lon, lat = to_degrees(metric_crs(shapes)).transform(0, 0)
+    return CRS.from_epsg((32601 if lat >= 0 else 32701) + int((lon + 180) % 360 // 6))
+
+
 def to_metric(shapes: Any, crs: Any = None) -> Any:
     """A GeoSeries or GeoDataFrame in `crs`, or else in its own `metric_crs`. Impossible shapes become None.
 

@@ -4,6 +4,7 @@ import os
 
 from landloom.core.errors import InputError
 from landloom.core.options import name_of
+from landloom.io.postgis import is_database
 
 
 def is_raster(source: object, layer: str | None = None) -> bool:
@@ -13,6 +14,8 @@ def is_raster(source: object, layer: str | None = None) -> bool:
     """
     if not isinstance(source, str | os.PathLike):
         return not hasattr(source, "iloc")
+    if is_database(source):
+        return False
     from landloom.io.datasets import address_of, open_dataset
 
     path = os.fspath(source)

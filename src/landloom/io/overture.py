@@ -58,6 +58,17 @@ def plain_columns(rows: Any) -> pd.DataFrame:
     return pd.DataFrame({name: values.array for name, values in columns.items()}, rows.index)
 
 
+def street_lines(rows: Any) -> Any:
+    """Segments with the ``name``, ``highway`` and ``railway`` that an extract's lines have."""
+    plain = plain_columns(rows)
+    rail = (plain["subtype"] == "rail") & plain["class"].str.contains("gauge|light_rail|unknown")
+    return rows[[rows.geometry.name]].assign(
+        name=plain["name"],
+        highway=plain["class"].where(plain["subtype"] == "road").replace("unknown", "road"),
+        railway=pd.Series("rail", rows.index).where(rail),
+    )
+
+
 def _member(records: pd.Series, key: str) -> pd.Series:
     """One member of each record, or its first item if it is a list. Records may be Arrow's, dicts or JSON."""
     if isinstance(records.dtype, pd.ArrowDtype) and pa.types.is_struct(kind := records.dtype.pyarrow_dtype):

@@ -7,6 +7,11 @@ import geopandas as gpd
 import pandas as pd
 import pyarrow as pa
 
+from landloom.core.errors import listed
+from landloom.core.summary import Summary
+
+# SQLite holds 2,000 columns. The first and the last are kept, since ids come first and results last.
+FIRST_COLUMNS, LAST_COLUMNS, FOLDED = 1000, 990, "other_columns"
 _HELD_BY_GDAL = (
     *(pa.types.is_null, pa.types.is_boolean, pa.types.is_signed_integer, pa.types.is_floating),
     *(pa.types.is_string, pa.types.is_large_string, pa.types.is_date, pa.types.is_timestamp),
@@ -49,9 +54,33 @@ def storable(rows: Any, suffix: str) -> Any:
             rows[name] = column if parquet else gpd.GeoSeries(column).to_wkt(rounding_precision=-1)
         elif not (_fits_parquet(column) if parquet else _fits_gdal(column, suffix)):
             rows[name] = _converted(column)
-    if suffix in (".gpkg", ".geojson", ".fgb"):
-        rows = rows.rename(columns=_distinct_names(rows.columns.drop(shapes, errors="ignore")))
-    return rows
+    folded, renamed = _changes(rows.columns.drop(shapes, errors="ignore"), suffix)
+    if len(folded):
+        cells = rows[folded].astype(object).where(rows[folded].notna(), None)
+        rows = rows.drop(columns=folded).assign(**{FOLDED: list(map(_as_text, cells.to_dict("records")))})
+    return rows.rename(columns=renamed)
+
+
+def note_changed_columns(rows: Any, suffix: str, summary: Summary) -> None:
+    """Say which of a table's columns will not be found under their own names in an output format."""
+    columns = with_index_as_columns(rows[:0]).select_dtypes(exclude="geometry").columns
+    folded, renamed = _changes(columns.map(str), suffix.lower())
+    if len(folded):
+        summary.note(
+            f"A GeoPackage holds 2,000 columns, so {len(folded):,} ({listed(folded, 3)}) are written as "
+            f"JSON, in the column {FOLDED}."
+        )
+    if renamed:
+        changes = listed(f"{old!r} as {new!r}" for old, new in renamed.items())
+        summary.note(
+            f"In {suffix} files, names of columns must differ by more than case. Written: {changes}."
+        )
+
+
+def _changes(names: pd.Index, suffix: str) -> tuple[pd.Index, dict[str, str]]:
+    """The columns for which a format has no room, and the new names of those that it cannot tell apart."""
+    folded = names[FIRST_COLUMNS:-LAST_COLUMNS] if suffix == ".gpkg" and len(names) > 1995 else names[:0]
+    return folded, _distinct_names(names.drop(folded)) if suffix in (".gpkg", ".geojson", ".fgb") else {}
 
 
 def _arrow_type(column: pd.Series) -> pa.DataType | None:

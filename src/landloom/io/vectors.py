@@ -19,7 +19,7 @@ from landloom.core.crs import with_crs
 from landloom.core.errors import InputError, LandloomError, listed
 from landloom.core.options import is_url, name_of
 from landloom.core.summary import Summary
-from landloom.io import ogr, parquet, tables
+from landloom.io import ogr, parquet, postgis, tables
 from landloom.io.coordinates import coordinate_columns, shape_column
 from landloom.io.coordinates import table_shapes as table_shapes
 from landloom.io.output import atomic
@@ -50,6 +50,8 @@ def read_rows(
         rows = gpd.GeoDataFrame(geometry=source)
     elif isinstance(source, pd.DataFrame):
         rows = tables.require_distinct_columns(source, name)
+    elif postgis.is_database(source):
+        rows = postgis.read_table(source, name, layer=layer, option=option, most=most)
     elif isinstance(source, str | Path):
         with _opened(source) as address:
             if parquet.is_parquet(address) if isinstance(address, Path) else name.endswith(parquet.SUFFIXES):
@@ -70,6 +72,8 @@ def read_rows(
 
 def layer_names(path: str | Path) -> list[str]:
     """The layers of a file that have shapes, or else its tables. Parquet and plain text may have none."""
+    if postgis.is_database(path):
+        return []
     with _opened(path) as address:
         if isinstance(address, Path) and parquet.is_parquet(address):
             return []

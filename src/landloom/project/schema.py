@@ -10,13 +10,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from landloom.core.errors import InputError, listed
-from landloom.core.options import Input, Settings, SourceOptions, as_path, name_of
+from landloom.core.options import Input, Settings, SourceOptions, as_path, is_url, name_of
 from landloom.fusion.options import FusionOptions
 from landloom.io.osm import is_extract
+from landloom.io.postgis import layer_of
 from landloom.publish.options import PublishOptions
+from landloom.regions.options import DistrictOptions
 from landloom.sources import PACKAGES, spec_of
 
 Tables = dict[str, dict[str, Any]]
@@ -38,9 +40,12 @@ class ProjectOptions(Settings):
     seed: int = Field(0, ge=0)
 
 
-class RegionOptions(SourceOptions):
+class RegionOptions(DistrictOptions, SourceOptions):
     """The polygons to label, or the OpenStreetMap extract to make blocks from."""
 
+    grid: str | None = Field(
+        None, description="Cover the area with cells: squares of so many metres, or hexagons such as h3:9."
+    )
     clip: Input | None = Field(None, description="Polygons to which an extract's blocks are cut.")
     max_area: float = Field(
         40_000, ge=1000, description="The largest built-up block made from an extract, in square metres."
@@ -50,6 +55,15 @@ class RegionOptions(SourceOptions):
         True, description="Use the tags of an extract, whether it gives the regions or the footprints."
     )
     streets: bool = Field(True, description="Draw the extract's streets over the map.")
+    street_lines: Input | None = Field(None, description="Lines to draw as the streets, such as Overture's.")
+
+    @field_validator("grid")
+    @classmethod
+    def _check_grid(cls, grid: str | None) -> str | None:
+        found = re.fullmatch(r"([1-9]\d{0,4})(?:\.0| ?m)?|(h3:(?:[4-9]|1[0-5]))", str(grid).strip().lower())
+        if grid is not None and not found:
+            raise ValueError("give a cell's side in whole metres under 100000, or h3:4 to h3:15")
+        return found and (found[1] or found[2])
 
 
 FIXED: dict[str, type[Settings]] = {
@@ -80,7 +94,12 @@ class Project:
     def inputs(self) -> dict[str, Any]:
         """The data that the map is made from, by the names that a report gives them."""
         sources = {table.rpartition(".")[2]: options.path for table, options in self.sources.items()}
-        return {"regions": self.regions.path, **sources, "known labels": self.general.known}
+        return {
+            "regions": self.regions.path,
+            **sources,
+            "known labels": self.general.known,
+            "districts": self.regions.by,
+        }
 
     @property
     def follows_papers(self) -> bool:
@@ -132,6 +151,7 @@ def _layers(layers: Any) -> dict[str, Any]:
     for layer in layers if isinstance(layers, list | tuple) else [layers]:
         table = _table(layer)
         file = re.split(r"[/\\]", name_of(table.get("path"), "layer"))[-1]
+        file = (layer_of(table.get("path")) or "").rpartition(".")[2] or file
         name = stem = table.get("layer") or file.partition(".")[0] or "layer"
         while name in named:
             name = f"{stem}_{len(named) + 1}"
@@ -171,7 +191,7 @@ def _name_or_path(value: Any, folder: Path | None) -> Any:
     if isinstance(value, list | tuple):
         items = [_name_or_path(item, folder) for item in value]
         return items[0] if len(items) == 1 else items
-    if not isinstance(value, str) or not Path(value).suffix:
+    if not isinstance(value, str) or is_url(value) or not Path(value).suffix:
         return value
     path = as_path(value, folder or Path())
     # A column may have a dot in its name, but hardly one of these endings.

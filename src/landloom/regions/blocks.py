@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 
 from landloom.core.arrays import Shapes
-from landloom.core.crs import metric_crs, require_overlap, to_metric
+from landloom.core.crs import metric_crs, require_overlap, to_metric, utm_crs
 from landloom.core.errors import InputError
 from landloom.io import osm
 from landloom.regions.divider import Divider, is_sliver
@@ -52,7 +52,7 @@ def make_blocks(
     Returns
     -------
     GeoDataFrame
-        Polygons that do not overlap, in a metric CRS, numbered by ``block`` from 1.
+        Polygons that do not overlap, in their UTM zone, numbered by ``block`` from 1.
 
     Examples
     --------
@@ -90,7 +90,18 @@ def make_blocks(
 
     shapes = gpd.GeoSeries(blocks, crs=crs)
     shapes = shapes.iloc[shapes.hilbert_distance().argsort()].reset_index(drop=True)
-    return gpd.GeoDataFrame({"block": shapes.index + 1}, geometry=shapes)
+    return gpd.GeoDataFrame({"block": shapes.index + 1}, geometry=shapes.to_crs(utm_crs(shapes)))
+
+
+def mapped_ground(extract: str | Path) -> gpd.GeoDataFrame:
+    """The outline of the ground that an extract covers."""
+    lines, footprints = osm.read_lines(extract), osm.read_footprints(extract).geometry
+    streets = lines.geometry[lines["highway"].isin(_STREETS)]
+    if streets.empty and footprints.empty:
+        raise InputError(f"{extract} has no streets or buildings. Give the area as polygons, with --clip.")
+    crs = metric_crs(footprints if streets.empty else streets)
+    outline = _covered_ground(extract, streets.to_crs(crs), footprints.to_crs(crs))
+    return gpd.GeoDataFrame(geometry=[outline], crs=crs)
 
 
 def _covered_ground(
