@@ -223,8 +223,8 @@ class Client:
 
     def _heed(self, response: httpx.Response, pace: Pace) -> None:
         wait = retry_after(response.headers.get("Retry-After", ""))
-        if response.status_code in (429, 504):  # Overpass sends the latter when it is overloaded
-            wait = max(wait, self.limits.cool_down_s)
+        if response.status_code == 429 and "Retry-After" not in response.headers:
+            wait = self.limits.cool_down_s
         asked = f"{self.title} asks us to wait {duration(wait)}."
         if wait > LONGEST_WAIT_S:
             pace.strikes, pace.last_fault = DOWN, asked

@@ -17,8 +17,8 @@ class Stopped(Exception):
 class Limits:
     """What a service allows: `calls` in any `seconds`, on so many `connections`.
 
-    `pause_s` is the first wait after a failure, which then doubles. `cool_down_s` is the least wait after
-    being told that there were too many requests, whether or not the reply names a time.
+    `pause_s` is the first wait after a failure, which then doubles. `cool_down_s` is the wait after a
+    reply that says that there were too many requests, and names no time.
     """
 
     connections: int = 1

@@ -72,17 +72,21 @@ def test_the_land_between_distant_regions_is_not_read(tmp_path, bright_is_built)
 
 
 @pytest.mark.parametrize(
-    ("metres", "coverage", "words"),
-    [(1, 1, "could not be downloaded"), (3, 1, "too coarse to show uses"), (6, 0, "only add features")],
+    ("metres", "green", "coverage", "words"),
+    [
+        (1, 190, 1, "could not be downloaded"),
+        (1, 180, 1, "is gray"),
+        (3, 190, 1, "too coarse to show uses"),
+        (6, 190, 0, "only add features"),
+    ],
 )
-def test_with_no_encoder_or_coarse_pixels_there_are_no_uses(
-    save, bright_is_built, cache, monkeypatch, tmp_path, metres, coverage, words
+def test_with_no_encoder_no_colour_or_coarse_pixels_there_are_no_uses(
+    save, bright_is_built, cache, monkeypatch, tmp_path, metres, green, coverage, words
 ):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
-    options = AerialOptions(
-        path=save(np.full((3, 200, 200), 180, np.uint8), metres=metres), model=bright_is_built
-    )
+    path = save(np.full((200, 200, 3), (180, green, 180), np.uint8).T, metres=metres)
+    options = AerialOptions(path=path, model=bright_is_built)
     evidence = AerialSource(options, study((50, 50, 150, 150))).evidence()
     assert list(evidence.likelihoods) == ["built_up", "open"]
     assert evidence.coverage == pytest.approx([coverage])

@@ -4,7 +4,7 @@ from landloom.core.source import SourceSpec
 from landloom.sources.aerial.options import AerialOptions
 
 SPEC = SourceSpec(
-    help="An image with pixels of 0.3 to 2.5 m.",
+    help="An orthophoto, or a folder of its tiles, with pixels of up to 2.5 m.",
     options=AerialOptions,
     implementation="landloom.sources.aerial.source:AerialSource",
 )

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import shapely
 from PIL import Image
 from rasterio.windows import Window
 
-from landloom.core.arrays import Bytes, Mask, Singles
+from landloom.core.arrays import Bytes, Mask, Shapes, Singles
 from landloom.sources.aerial.reading import Aerial
 from landloom.sources.aerial.tiling import Square
 
@@ -58,6 +59,20 @@ class Stretch:
         return np.asarray(np.rint(255 * levels**self.gamma), np.uint8)
 
 
+def shows_colour(aerial: Aerial, shapes: Shapes) -> bool:
+    """Whether the image has three bands that differ. Gray images are often saved with three equal ones."""
+    if not aerial.three_bands:
+        return False
+    spots = shapely.get_coordinates(shapely.point_on_surface(shapes[:: max(1, len(shapes) // SAMPLED_TILES)]))
+    some_data = False
+    for x, y in spots - MIN_SIDE_M / 2:
+        spread = np.ptp(_read(aerial, Square(x, y, MIN_SIDE_M))[0], axis=0)
+        if (spread > 0).any():
+            return True
+        some_data |= bool((spread == 0).any())
+    return not some_data
+
+
 def read_picture(aerial: Aerial, stretch: Stretch, size: int, square: Square) -> Picture | None:
     """Read a square at `size` pixels a side, or give None if it has no data.
 
@@ -65,7 +80,7 @@ def read_picture(aerial: Aerial, stretch: Stretch, size: int, square: Square) ->
     """
     for may_move in (True, False):
         values, corner, metres = _read(aerial, square)
-        valid = ~np.isnan(values).any(axis=0)
+        valid = np.asarray(np.isfinite(values).all(axis=0))
         if not valid.any():
             return None
         rows, columns = (np.flatnonzero(valid.any(axis=axis)) for axis in (1, 0))

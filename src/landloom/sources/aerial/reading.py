@@ -45,7 +45,7 @@ class Aerial:
     find_collars: bool = False
 
     @property
-    def in_colour(self) -> bool:
+    def three_bands(self) -> bool:
         """Whether `read_bands` gives red, green and blue."""
         return len(self.bands) == len(RGB) or self.raster.colours[self.bands[0]] == "palette"
 

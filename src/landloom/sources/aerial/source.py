@@ -20,6 +20,7 @@ from landloom.sources.aerial.builtup.detect import METHOD, open_network
 from landloom.sources.aerial.builtup.regions import measure_builtup, plan_windows
 from landloom.sources.aerial.embedding import pool_regions
 from landloom.sources.aerial.options import CLASSES, AerialOptions
+from landloom.sources.aerial.pictures import shows_colour
 from landloom.sources.aerial.reading import COARSEST_M, RGB, TRAINED_M, open_aerial
 
 TRUST = 0.8  # a use that is seen from above can differ from the use inside
@@ -44,12 +45,13 @@ class AerialSource:
         if not len(members := np.flatnonzero(shapely.area(self.shapes) > 0)):
             raise InputError(f"{name} does not overlap any region. Check the CRSs.")
         self.windows = plan_windows(self.aerial, self.shapes, members) if self.pixel_m <= COARSEST_M else []
+        self.in_colour = shows_colour(self.aerial, self.shapes[members])
         open_network(options.model, "cpu" if study.run.scheduler else study.run.device)
 
     @property
     def classes(self) -> list[str]:
         """The classes that it can give from this image."""
-        if not (self.aerial.in_colour and self.shows_uses) or self.options.method == "paper":
+        if not (self.in_colour and self.shows_uses) or self.options.method == "paper":
             return list(CLASSES)
         described = [name for name, entry in self.study.legend.classes.items() if entry.overhead]
         return [*CLASSES, *uses.vocabulary(), *described]
@@ -71,9 +73,9 @@ class AerialSource:
             return found
         if not self.shows_uses:
             self._note_no_uses(f"{name} has pixels of {self.pixel_m:.1f} m, too coarse to show uses.")
-        elif not self.aerial.in_colour:
+        elif not self.in_colour:
             self._note_no_uses(f"{name} is gray, and uses need colour.")
-        if self.aerial.in_colour and self.options.method != "paper":
+        if self.in_colour and self.options.method != "paper":
             try:
                 return self._with_encoder(found)
             except EncoderUnavailable as error:

@@ -38,7 +38,7 @@ def plan_squares(shapes: Shapes, pixel_m: float) -> list[tuple[Square, Indices]]
     # A coarse image needs wide tiles, or the encoder would be shown mostly blur.
     width = np.maximum(width, SIDES_M[1] * pixel_m)
     coarse = np.searchsorted(np.multiply(SIDES_M, STRETCH), width).clip(1, len(SIDES_M) - 1)
-    plan = []
+    plan: list[tuple[Square, Indices]] = []
     for level, side in enumerate(SIDES_M):
         members = np.flatnonzero((shapely.area(shapes) > 0) & np.isin(coarse, (level, level + 1)))
         for group in clusters(shapes, members, side / 4):
