@@ -80,3 +80,9 @@ def test_a_side_file_cut_short_is_named(tmp_path):
     (tmp_path / "a.tif.aux.xml").write_text("<PAMDataset><PAMRas")
     with pytest.raises(InputError, match=r"aux\.xml is cut short"):
         names(path)
+
+
+def test_an_unnamed_255_among_named_classes_is_fill(tmp_path):
+    assert open_raster(save(tmp_path / "a.tif", flag_values="1 2", flag_meanings="a b")).nodata == (255,)
+    assert open_raster(save(tmp_path / "b.tif", flag_values="1 255", flag_meanings="a b")).nodata == (None,)
+    assert open_raster(save(tmp_path / "c.tif")).nodata == (None,)

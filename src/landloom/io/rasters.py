@@ -278,7 +278,7 @@ def open_raster(source: Any, crs: Any = None, *, located: bool = True) -> Raster
     name, address = name_of(source), address_of(os.fspath(source))
     with open_dataset(address, name) as dataset:
         mark_inputs(file for file in dataset.files if DRAFT_PREFIX not in file)
-        return _settle_alpha(_describe(dataset, address, name, crs, located))
+        return _with_class_fill(_settle_alpha(_describe(dataset, address, name, crs, located)))
 
 
 def _describe(dataset: Any, address: str, name: str, crs: Any, located: bool) -> Raster:
@@ -344,6 +344,16 @@ def _settle_alpha(raster: Raster) -> Raster:
         if np.isin(values[values > 0], (1, 255, 65535)).sum() < (values > 0).sum() / 2:
             return plain
     return replace(raster, masked=True)
+
+
+def _with_class_fill(raster: Raster) -> Raster:
+    """In a raster that names its classes and declares no nodata, an unnamed 255 or 65535 is fill."""
+    from landloom.io.classes import read_classes  # which reads through a `Raster`
+
+    fill = {"uint8": 255, "uint16": 65535}.get(raster.dtype)
+    if fill and raster.nodata == (None,) and (classes := read_classes(raster)) and fill not in classes:
+        return replace(raster, nodata=(fill,))
+    return raster
 
 
 def _copy_of(dataset: Any, crs: Any, located: bool) -> Raster:

@@ -51,6 +51,8 @@ def open_scene(source: Any, options: SceneOptions, summary: Summary, *, located:
         scene = replace(scene, quality=(*scene.quality, quality_band(mask, 0, kind)))
     if isinstance(options, TerrainOptions) and options.dem is not None:
         dem = open_beside(options.dem, scene, options.crs)
+        if dem.dtype == "uint16" and dem.nodata[0] is None:
+            dem = replace(dem, nodata=(65535,))
         metres = _metres_per_unit(dem, options.dem_unit, summary)
         scene = replace(
             scene, dem=replace(dem, scales=(dem.scales[0] * metres,), offsets=(dem.offsets[0] * metres,))
