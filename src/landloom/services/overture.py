@@ -4,14 +4,13 @@ import io
 import json
 import re
 from collections.abc import Callable, Collection
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from landloom.io.overture import CREDIT
+from landloom.io.overture import CREDIT as CREDIT
 from landloom.services.area import Area, Box
 from landloom.services.pace import Limits
 from landloom.services.service import Service, at_once
@@ -34,11 +33,11 @@ class Overture(Service):
     home, path = "https://stac.overturemaps.org", "catalog.json"
     limits = Limits(connections=4, timeout_s=60, max_bytes=500 << 20)
 
-    def write(self, area: Area, draft: Callable[[str], Path]) -> dict[str, Any]:
-        """Write each of `FILES` of which the area has any feature, with its columns as published."""
+    def write(self, area: Area) -> tuple[dict[str, Any], set[str]]:
+        """Draft the area's `FILES`, with their columns as published. Give the counts and the names."""
         release = self.client.ask(self.url, _latest)
         index = self.client.ask(f"{self.url.removesuffix(self.path)}{release}/collections.parquet", _index)
-        facts: dict[str, Any] = {"release": release, "credit": CREDIT}
+        facts: dict[str, Any] = {"release": release}
         tables = {}
         for kind in FILES:
             urls = [url for url, box in index.get(kind, []) if area.meets(box.grown(MARGIN_M))]
@@ -49,8 +48,8 @@ class Overture(Service):
                 tables[kind] = pa.concat_tables(parts, promote_options="permissive")
         for kind, table in tables.items():  # all or none, or a project would pass for whole
             table = table.replace_schema_metadata({"geo": json.dumps(_GEO)})
-            pq.write_table(table, draft(FILES[kind]), compression="zstd")
-        return facts
+            pq.write_table(table, self.session.store.draft(FILES[kind]), compression="zstd")
+        return facts, {FILES[kind] for kind in tables}
 
     def _part(self, url: str, span: str, parse: Callable[[bytes], Any]) -> Any:
         def checked(body: bytes) -> Any:
