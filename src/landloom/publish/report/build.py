@@ -12,7 +12,7 @@ from landloom.core.summary import Summary, plain, worded_figures
 from landloom.io.output import atomic
 from landloom.publish.content import Content, Rows
 from landloom.publish.privacy import file_name, without_folders
-from landloom.publish.report import brief, scores, tables
+from landloom.publish.report import brief, districts, scores, tables
 from landloom.publish.templates import data_url, render
 from landloom.publish.wording import NEAR_LABELS, counted
 
@@ -64,6 +64,7 @@ def render_report(
         opening=opening,
         sheet=data_url(png, "png"),
         areas=tables.area_table(content, regions, confidence),
+        districts=districts.district_table(figures, titles),
         coverage=tables.coverage_table(rows, table, evidence, figures.get("share_of_evidence_unused", {})),
         layers=[
             (e.source.capitalize(), found) for e in evidence if (found := tables.layer_matches(e, titles))
@@ -93,6 +94,7 @@ def write_assessment(path: str | Path, summary: Summary, name: str, reference: s
         title=f"Accuracy of {file_name(name)}",
         opening=opening,
         method=summary.method,
+        districts=districts.district_table(figures, {}),
         **_accuracy(figures, {}, {}),
         **_remarks([summary]),
     )
