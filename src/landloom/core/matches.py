@@ -51,8 +51,13 @@ def _in_words(matches: Mapping[str, Sequence[str]], most: int) -> str:
     return "; ".join(f"{name} = {listed(found, most)}" for name, found in matches.items())
 
 
+def own_classes(item: Evidence) -> list[str]:
+    """A source's own classes, the finer ones included."""
+    return [*item.likelihoods, *(name for shares in item.subclasses.values() for name in shares)]
+
+
 def _matches(legend: Legend, item: Evidence) -> dict[str, list[str]]:
-    classes = [*item.likelihoods, *(name for shares in item.subclasses.values() for name in shares)]
+    classes = own_classes(item)
     table = legend.meanings(item.source, classes)
     columns = zip(legend.names, table.T, strict=True)
     return {name: np.compress(column, classes).tolist() for name, column in columns if column.any()}

@@ -143,6 +143,8 @@ def test_a_raster_of_measures_gives_features_and_no_opinion():
     lights = np.tile(np.repeat([0.5, 7.5], 10), (10, 1))
     found = source(Raster.from_array(lights, Affine(10, 0, X, 0, -10, Y + 100), CRS)).evidence()
     np.testing.assert_allclose(found.features["mean_1"], [0.5, 7.5, np.nan, np.nan, np.nan])
+    assert found.summary.figures["unused"] == 1
+    assert "count only with known labels" in found.summary.notes[0]
     assert not found.coverage.any()
 
 
@@ -227,7 +229,7 @@ def test_unread_values_are_named_with_their_share():
     found = source(layer([box(0, 0, 150, 100), box(150, 0, 200, 100)], zone=["Wohnen", "SD-4"])).evidence()
     assert found.summary.figures["means"] == {"residential": ["Wohnen"]}
     assert found.summary.figures["unused"] == pytest.approx(0.25)
-    assert "25% of zoning went unused" in found.summary.notes[0]
+    assert "25% of zoning has values of zone that name no class" in found.summary.notes[0]
     assert "SD-4" in found.summary.notes[0]
 
 
@@ -297,3 +299,9 @@ def test_means_may_name_a_use_in_place_of_a_class():
         ("C-1", "single_family"),
         ("C-1", "multi_family"),
     ]
+
+
+def test_only_the_commonest_values_have_their_words_read(monkeypatch):
+    monkeypatch.setattr("landloom.sources.context.matching.MOST_READ", 1)
+    zones = layer([LOTS[0], LOTS[1], LOTS[1], LOTS[2]], zone=["Bosque", "Wohnen", "Wohnen", "water"])
+    assert source(zones).classes == ["residential", "water"]

@@ -50,7 +50,7 @@ def topmost(areas: pd.DataFrame, matched: pd.DataFrame) -> pd.DataFrame:
     in a park is a park.
     """
     areas = areas.assign(meanings=areas["value"].map(matched.sum(axis=1))).dropna(subset="meanings")
-    areas = areas.sort_values(["meanings", "size"], kind="stable")
+    areas = areas.sort_values(["meanings", "size", "value"], kind="stable")
     taken = areas.groupby("region")["share"].cumsum() - areas["share"]
     return areas.assign(share=np.minimum(areas["share"], (1 - taken).clip(lower=0)))
 

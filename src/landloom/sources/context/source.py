@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,6 +12,7 @@ import pandas as pd
 from landloom.core.arrays import Mask
 from landloom.core.errors import listed
 from landloom.core.evidence import Evidence, Study
+from landloom.core.matches import own_classes
 from landloom.core.options import name_of
 from landloom.core.summary import Summary
 from landloom.io.kinds import is_raster
@@ -55,10 +57,7 @@ class ContextSource:
             matched = self._matched
         else:  # a raster's own codes are not known until it is read, so any that would match are tried
             classes = self.study.legend.classes
-            words = [
-                *classes,
-                *(word for entry in classes.values() for word in entry.means.get("context", ())),
-            ]
+            words = chain(classes, *(entry.means.get("context", ()) for entry in classes.values()))
             codes = filter(str.isdigit, words) if self.layer.has_codes else ()
             matched = self._match([*self.layer.names.values(), *self.told.classes, *codes])
         return list(matched.columns[matched.any()])
@@ -74,14 +73,13 @@ class ContextSource:
         # The buildings and points that another source has counted only help it to choose among its classes.
         counted = self._counted_by(earlier)
         refinement = self._support(spots, matched).iloc[:, :-1] * counted if counted.any() else None
-        support = self._support(*self._with_grass_told_apart(areas)) + self._support(
-            spots, matched * ~counted
-        )
+        cover = self._support(*self._with_grass_told_apart(areas))
+        support = cover + self._support(spots, matched * ~counted)
         odds = (support.iloc[:, :-1] + 1e-9) ** SHARE_EXPONENT
 
-        self._describe(commonest_first(self._as_read(pairs)))
-        details = pairs.filter(["region", "value", "share", "zone"]).dropna(subset="value")
         is_measure = not isinstance(self.layer, Layer) and self.layer.has_measures and matched.empty
+        self._describe(commonest_first(self._as_read(pairs)), is_measure=is_measure)
+        details = pairs.filter(["region", "value", "share", "zone"]).dropna(subset="value")
         found = Evidence(
             self.name,
             odds.div(odds.sum(axis=1), axis=0),
@@ -139,11 +137,8 @@ class ContextSource:
     def _with_grass_told_apart(self, areas: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The areas and their values' classes, with grass as lawn or pasture if the legend has both."""
         matched = self._matched
-        if (
-            not isinstance(self.layer, Layer)
-            or matched.sum(axis=1).get(GRASS, 0) < 2
-            or self.told.find(GRASS)
-        ):
+        is_unclear = matched.sum(axis=1).get(GRASS, 0) > 1 and not self.told.find(GRASS)
+        if not (is_unclear and isinstance(self.layer, Layer)):
             return areas, matched
         values = areas["zone"].map(kinds_of_grass(self.layer)).astype(object).fillna(areas["value"])
         return areas.assign(value=values), self._match([*matched.index, LAWN, PASTURE])
@@ -161,11 +156,7 @@ class ContextSource:
         counted = np.zeros(len(legend.names), dtype=bool)
         for item in earlier:
             if name_of(self.options.path) in item.includes:
-                classes = [
-                    *item.likelihoods,
-                    *(name for shares in item.subclasses.values() for name in shares),
-                ]
-                counted |= legend.meanings(item.source, classes).any(axis=0)
+                counted |= legend.meanings(item.source, own_classes(item)).any(axis=0)
         return counted
 
     def _hidden_from_known(self, evidence: Evidence) -> Evidence:
@@ -181,11 +172,11 @@ class ContextSource:
         )
         return replace(evidence, coverage=np.where(hidden, 0, evidence.coverage))
 
-    def _describe(self, amounts: pd.Series) -> None:
+    def _describe(self, amounts: pd.Series, *, is_measure: bool) -> None:
         """Record what each value matched. `amounts` is the number of regions that each covers."""
         matched = self._matched.reindex(amounts.index).dropna()
         unread = amounts.drop(matched.index)
-        unused = unread.sum() / amounts.sum() if len(amounts) else 0.0
+        unused = unread.sum() / amounts.sum() if len(amounts) else float(is_measure)
         of_column = f" of {self.column}" if self.column else ""
         self.summary.method = f"The share of each region under each of the layer's values{of_column}."
         self.summary.figures |= {
@@ -194,10 +185,15 @@ class ContextSource:
             "unmatched": list(unread.index[:MOST_LISTED]),
             "unused": 0.0 if self.study.representative.any() else unused,
         }
-        # Known labels teach what the values mean, and most of an extract's unread tags are street furniture.
-        if len(unread) and self.column is not None and not self.study.representative.any():
-            example = f"context.{self.name}.means.{matched.columns[0]}={unread.index[0]}"
+        if self.study.representative.any():  # known labels teach what the values mean
+            return
+        example = f"context.{self.name}.means.{matched.columns[0]}={next(iter(unread.index), '')}"
+        advice = f' If they stand for classes, say which, as in --set "{example}".' if len(unread) else ""
+        only = "count only with known labels or a saved model"
+        if is_measure:
+            self.summary.note(f"The values of {self.name} are numbers, which {only}.{advice}")
+        elif len(unread) and self.column is not None:  # most of an extract's unread tags are street furniture
             self.summary.note(
-                f"{unused:.0%} of {self.name} went unused, because these values{of_column} name no class of "
-                f'the legend: {listed(unread.index, 5)}. Say what they mean, as in --set "{example}".'
+                f"{unused:.0%} of {self.name} has values{of_column} that name no class of the legend, and so "
+                f"{only}: {listed(unread.index, 5)}.{advice}"
             )
