@@ -90,6 +90,13 @@ class MappedRegions(LabelledRows):
         found = self.fusion.out_of_fold
         return None if found is None else found.set_axis(self.table.index)
 
+    @property
+    def districts(self) -> pd.DataFrame | None:
+        """With `by`, the `area_ha` and `share` of each `district` and `class`."""
+        from pandas import DataFrame
+
+        return DataFrame(rows) if (rows := self.summary.figures.get("districts")) else None
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ClassRaster(Shown):

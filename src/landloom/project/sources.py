@@ -13,6 +13,7 @@ from landloom.fusion.fuse import check_fusion
 from landloom.project.loading import with_implied
 from landloom.project.schema import Project
 from landloom.project.study import open_study, with_tags_hidden
+from landloom.regions.districts import read_districts
 from landloom.sources import PACKAGES, spec_of
 
 DECIDERS = ("known", "shape", "neighbours")  # in `decided_by`, beside the sources
@@ -25,12 +26,14 @@ class Findings:
     rows: Any
     study: Study
     evidence: list[Evidence]
+    districts: Any = None
 
 
 def gather_evidence(project: Project, run: Run, summary: Summary) -> Findings:
     """Read the regions, and ask every source about them."""
     project = with_implied(project)
     rows, study = open_study(project, run, summary)
+    districts = read_districts(project.regions, study.regions, summary)
     # Every source is opened first, so that a faulty one stops the run before the long work.
     sources = _open_sources(with_tags_hidden(project, rows), study)
     check_fusion(study, sources, project.fusion, paper=project.follows_papers)
@@ -45,7 +48,7 @@ def gather_evidence(project: Project, run: Run, summary: Summary) -> Findings:
             found[name] = source.evidence(list(found.values()))
     evidence = [found[name] for name in sources]
     describe_matches(study.legend, evidence, summary)
-    return Findings(rows, study, evidence)
+    return Findings(rows, study, evidence, districts)
 
 
 def _open_sources(project: Project, study: Study) -> dict[str, tuple[SourceSpec, Any]]:
