@@ -262,6 +262,16 @@ def test_a_sample_stays_blind_and_whole_over_a_reload_and_in_two_tabs(town, visi
     assert first.locator("#key").is_visible()
 
 
+def test_units_that_were_skipped_are_listed_by_assess(town, visit, tmp_path):
+    page = visit(town.folder / "map.html")
+    page.click("#start-sample")
+    for unit in range(10):
+        page.click("#next-unit" if unit < 3 else "#choices [value=public]")
+    path = download(page, "#download-sample", tmp_path / "s.csv")
+    assess(town.folder / "landuse.gpkg", path, tmp_path / "a.html")
+    assert re.search(r"no reference label: 3\b", (tmp_path / "a.html").read_text())
+
+
 def test_another_maps_sample_is_refused_by_the_page(town, visit, tmp_path):
     page = visit(town.folder / "map.html")
     others = {"position": town.table[::-1], "another label": town.table.assign(label="public")}

@@ -37,6 +37,9 @@ def test_labelling_by_key_in_two_tabs_until_the_server_stops(review, browser):
     expect(first.locator("#correction-count")).to_have_text("3 made", timeout=60_000)
     assert saved(review)[2] == [picked, "=works", "corrected"]
 
+    second.click("#write")
+    expect(second.locator("#written")).to_contain_text("Wrote landuse.gpkg", timeout=120_000)
+
     review.stop()
     second.click("#classes [value=homes]")
     expect(second.locator("#warning")).to_contain_text("Not saved: 1 label. The server has stopped.")

@@ -19,7 +19,7 @@ from landloom.publish.wording import NEAR_LABELS, counted
 TEMPLATE = "publish/report/assets/report.html"
 MAX_LISTED = 200
 # These figures have sections of their own.
-SHOWN_ELSEWHERE = ("classes", "decided_by", "regions", "labelled", "known", "means")
+SHOWN_ELSEWHERE = ("classes", "decided_by", "regions", "labelled", "known", "means", "unused")
 UNITS = {"rows": "the map's predictions", "points": "all places on the map", "pixels": "the pixels"}
 
 
@@ -40,8 +40,11 @@ def render_report(
     regions = table[~rows.networks]
     known = (regions["decided_by"] == "known").to_numpy(bool, na_value=False)
     confidence = regions[~known].groupby("label")["confidence"].mean().to_dict()
+    layers = {e.source: found for e in evidence if (found := tables.layer_matches(e, titles))}
     own = {
-        key: value for key, value in figures.items() if not isinstance(value, dict) and "accuracy" not in key
+        key: value
+        for key, value in figures.items()
+        if not (isinstance(value, dict) or "accuracy" in key or key.removeprefix("matched_in_") in layers)
     }
     parts = [
         ("The map", summary, own),
@@ -66,9 +69,7 @@ def render_report(
         areas=tables.area_table(content, regions, confidence),
         districts=districts.district_table(figures, titles),
         coverage=tables.coverage_table(rows, table, evidence, figures.get("share_of_evidence_unused", {})),
-        layers=[
-            (e.source.capitalize(), found) for e in evidence if (found := tables.layer_matches(e, titles))
-        ],
+        layers=layers,
         methods=[(name, without_folders(part.method), _worded(found)) for name, part, found in parts],
         photographers=_photographers(evidence),
         **_accuracy(validation, titles, {entry.title: entry.colour for entry in content.classes}),

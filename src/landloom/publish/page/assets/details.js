@@ -53,7 +53,8 @@ function probabilities(data, row) {
 
 function floorShares(data, row) {
   if (!data.floorArea?.[row]) return [];
-  return titled("floors", `Floor area: about ${counted(data.floorArea[row])} m²`, classBars(data, data.floorShares, row));
+  const total = element("p", { className: "small" }, `About ${counted(Number(data.floorArea[row].toPrecision(2)))} m² in all.`);
+  return [...titled("floors", "Floor area by use", classBars(data, data.floorShares, row)), total];
 }
 
 // What the labelled regions are in which a source found the same as here. `given` gives a row's known class.
