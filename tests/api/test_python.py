@@ -118,7 +118,7 @@ def test_a_message_names_the_keyword_in_python_and_the_flag_in_the_command(cli, 
 
 GUEST = """
 import csv, gc, logging, os, sys, warnings
-import geopandas, matplotlib, numpy, pandas, rasterio, shapely, threadpoolctl
+import geopandas, matplotlib, numpy, pandas, rasterio, scipy.sparse, shapely, threadpoolctl
 from PIL import Image, ImageFile
 from rasterio.env import get_gdal_config
 import landloom
