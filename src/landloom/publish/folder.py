@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from landloom.compute.workers import background
+from landloom.core.errors import InputError
 from landloom.core.evidence import Evidence
 from landloom.core.legend import Legend
 from landloom.core.options import Run
@@ -95,7 +96,10 @@ def backdrop_of(evidence: Sequence[Evidence], content: Content) -> "Backdrop | N
         return None
     from landloom.publish.page.backdrop import Backdrop
 
-    return Backdrop.open(image, content)
+    try:
+        return Backdrop.open(image, content)
+    except InputError:  # it covers only shapes that are outside the frame
+        return None
 
 
 def _render_page(

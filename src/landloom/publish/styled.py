@@ -18,6 +18,7 @@ from landloom.core.options import Settings
 from landloom.core.secrets import without_passwords
 from landloom.core.summary import Summary
 from landloom.io.output import atomic
+from landloom.io.storable import note_changed_columns
 from landloom.io.vectors import layer_info, write_layer, write_vector
 from landloom.publish.options import Scheme
 from landloom.publish.schemes import MapClass, map_classes
@@ -55,6 +56,7 @@ def write_labelled(
     table: Any, path: str | Path, legend: Legend, summary: Summary, *, layer: str = "regions"
 ) -> None:
     """Write labelled rows in the format that the name ends in, whole or not at all."""
+    note_changed_columns(table, Path(path).suffix, summary)
     if Path(path).suffix.lower() == ".gpkg" and isinstance(table, gpd.GeoDataFrame):
         with atomic(path) as draft:
             write_geopackage(table, draft, caption_of(legend, summary), layer=layer)
