@@ -20,7 +20,7 @@ from landloom.learning.estimator import Estimator
 from landloom.learning.softmax import softmax
 from landloom.learning.trees import Trees
 
-ROUNDS = 120
+ROUNDS = (50, 120)  # one for each 20 examples, within these
 BOOSTING = {
     "learning_rate": 0.13,
     "num_leaves": 16,
@@ -68,7 +68,11 @@ class BaseLearners:
             "lambda_l2": np.clip(len(codes) / 400, 2, 20),
             "seed": seed % 2**31,
         }
-        trees = BoostedTrees(ROUNDS, settings).fit(rows[kept], codes[kept], weight).trees_
+        trees = (
+            BoostedTrees(int(np.clip(len(codes) // 20, *ROUNDS)), settings)
+            .fit(rows[kept], codes[kept], weight)
+            .trees_
+        )
         return cls(trees, shares, [(weights, bias)], shares)
 
     def log_ratios(self, rows: Singles) -> Floats:

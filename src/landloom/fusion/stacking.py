@@ -19,7 +19,7 @@ from landloom.learning.softmax import fit_softmax, softmax
 # the rest of the starting map.
 LEARNERS, REACHES, OPINIONS, REST = slice(0, 2), slice(2, 5), slice(5, -1), -1
 # The mean and the precision of each weight's normal prior, chosen with benchmarks/labelling.py.
-LEARNER_PRIOR = (0.4, 8.0)
+LEARNER_PRIOR = (0.5, 20.0)
 REACH_PRIOR = (0.3, 10.0)
 OPINION_PRIOR = (1.0, 8.0)
 REST_PRIOR = (1.0, 10.0)

@@ -20,9 +20,10 @@ from landloom.fusion.inputs import SAMPLE_SIZE, RegionFeatures
 from landloom.learning.calibration import log_odds
 
 # These were chosen with benchmarks/labelling.py.
-SIMILAR = 50  # each region can learn from the labels of so many that are most like it
-TAUGHT = 0.2  # the part of its error that one such label mends
+SIMILAR = 12  # each region can learn from the labels of so many that are most like it
+TAUGHT = 0.45  # the part of its error that one such label mends
 REMAINING = 0.5  # what each such label leaves for the next to teach
+UNLABELLED = 0.3  # what a region with no label counts for, against one with a wrong label
 _FEW = 10  # regions added to each class's total, so that one that is hardly there does not take every label
 
 
@@ -56,9 +57,11 @@ class Suggester:
         errors = (errors * ~known * ~inputs.networks)[self.regions]
         remaining = REMAINING ** (known[self.regions] @ self.teaches)
         free, chosen = ~(skipped | known | inputs.networks)[self.regions], []
+        # A region that no source looked at teaches little, and there is nothing to judge it by.
+        last = ~inputs.looked()[self.regions]
         for _ in range(min(size, free.sum())):
-            worth = errors + TAUGHT * (self.teaches @ (errors * remaining))
-            chosen.append(best := int(np.where(free, worth, -1).argmax()))
+            worth = errors + TAUGHT * (self.teaches @ (errors * remaining)) - 100 * last
+            chosen.append(best := int(np.where(free, worth, -np.inf).argmax()))
             free[best], errors[best] = False, 0
             remaining[self.teaches[[best]].indices] *= REMAINING
         return inputs.first_row[self.regions[chosen]]
@@ -71,6 +74,7 @@ def expected_errors(probabilities: Floats, areas: Floats) -> Floats:
     missed = np.where(unlabelled[:, None], totals / totals.sum(), probabilities)
     labels = missed.argmax(axis=1)
     missed[~unlabelled, labels[~unlabelled]] = 0
+    missed[unlabelled] *= UNLABELLED
     wrong = missed.sum(axis=1)
     # A mistake counts against the recall of the true class, and against the precision of the label.
     f1 = (missed @ (1 / totals) + wrong / totals[labels]) / (2 * classes)

@@ -51,19 +51,6 @@ class BoostedTrees:
         return self.trees_.predict_proba(rows)
 
 
-def boost(
-    rows: Array,
-    codes: Indices,
-    rounds: int,
-    settings: Mapping[str, Any],
-    *,
-    weights: Floats | None = None,
-    start: Floats | None = None,
-) -> Trees:
-    """Fit `BoostedTrees`, and give their trees."""
-    return BoostedTrees(rounds, settings).fit(rows, codes, weights, start).trees_
-
-
 def parse_trees(text: str) -> Trees:
     """Convert a multiclass model of numerical features from LightGBM's text format."""
 

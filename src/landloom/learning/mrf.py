@@ -10,7 +10,7 @@ import numpy as np
 
 from landloom.compute.jit import njit
 from landloom.core.arrays import Floats, Indices
-from landloom.learning.softmax import fit_softmax, softmax
+from landloom.learning.softmax import softmax
 
 
 def one_hot(codes: Indices, classes: int) -> Floats:
@@ -49,15 +49,6 @@ def known_excess(links: Any, observed: Floats, expected: Floats) -> Floats:
     A weight that is fitted where labels are dense then also holds where they are sparse.
     """
     return np.asarray(links @ (observed - expected) / (links @ expected + 3))
-
-
-def fit_matrix(scores: Floats, terms: Floats, codes: Indices, penalty: float = 1.0) -> Floats:
-    """Learn the matrix for which ``softmax(scores + terms @ matrix)`` best predicts `codes`.
-
-    With neighbours' labels as the terms, this is the field's maximum pseudo-likelihood. `penalty`
-    is a ridge, which holds the matrix at zero until the labels show otherwise.
-    """
-    return fit_softmax(codes, offset=scores, features=terms, penalty=penalty).matrix
 
 
 def metropolis(
