@@ -70,3 +70,10 @@ def test_a_doubtful_facade_leans_to_its_neighbours_but_not_to_what_the_whole_tow
     assert found[[0, 3], 0] == pytest.approx(np.array([1, -1]) * 1.4 * 2 / (2 + 2), abs=0.01)
     alike = np.tile([1.0, -1], (6, 1))
     np.testing.assert_allclose(calibration.log_ratios(alike, np.ones(6), np.ones(6), xy), 1.4 * alike)
+
+
+@pytest.mark.parametrize(("lean", "removed"), [(0.6, 0.6), (4, 0.8)])
+def test_a_lean_of_all_the_towns_facades_is_a_base_rate_up_to_a_limit(lean, removed):
+    ratios, facade = np.tile([0, lean], (5000, 1)), np.append(np.ones(4999), 0)
+    found = calibration.common_lean(ratios, facade)
+    assert np.diff(found)[[0, -1], 0] == pytest.approx([removed, 0], abs=0.08)

@@ -20,6 +20,7 @@ INVERSE_TEMPERATURE = 1.4  # the mixture model is cautious, and understates how 
 CORRELATION = 0.05  # between the errors of one region's photos, where they are not of facades
 NEIGHBOURS, NEIGHBOURHOOD_M, MAX_NEIGHBOURS, PSEUDO_NEIGHBOURS = 1.4, 400.0, 30, 2.0
 MAX_NEIGHBOUR_LOG_ODDS = 3.0
+MAX_LEAN, PSEUDO_REGIONS = 0.8, 20.0  # Barcelona's facades all lean to commerce, by about this much
 # Nine in ten of Cambridge's small lots are homes, which is this many times the odds for a large region.
 SMALL_LOT_HOMES, SMALL_LOT_M2, LARGE_LOT_M2 = 12.0, 700.0, 4000.0
 
@@ -48,6 +49,16 @@ def log_ratios(log_likelihood: Floats, bursts: Floats, facade: Floats, xy: Array
     )
     own = INVERSE_TEMPERATURE * log_likelihood / effective[:, None]
     return np.asarray(own + NEIGHBOURS * facade[:, None] * _nearby(log_likelihood, facade, xy))
+
+
+def common_lean(ratios: Floats, facade: Floats) -> Floats:
+    """The part of `ratios` that the town's facades share, as far as it may be the encoder's bias.
+
+    It counts as a base rate, so it is left out where footprints say how common the classes are.
+    """
+    mean = facade @ (ratios - ratios.mean(axis=1, keepdims=True)) / (facade @ facade + PSEUDO_REGIONS)
+    likely = mean - mean @ softmax(mean[None])[0]
+    return np.outer(facade, likely.clip(-MAX_LEAN, MAX_LEAN))
 
 
 def _nearby(log_likelihood: Floats, weight: Floats, xy: Array) -> Floats:

@@ -133,7 +133,7 @@ class PhotoSource:
         details = photo_details(sampler, found.after).rename(columns={"region": "first"})
         return _Part(
             table(softmax(scores), legend.names),
-            table(softmax(prior), legend.names),
+            table(softmax(prior + calibration.common_lean(scores - prior, facade)), legend.names),
             table(np.column_stack([found.bursts[rows], shop_front]), ["witnesses", "shop_front"]),
             pd.DataFrame({"region": ours, "first": first[ours]}).merge(details).drop(columns="first"),
         )

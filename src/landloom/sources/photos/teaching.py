@@ -61,6 +61,10 @@ def correction(vectors: Array, probabilities: Floats, labels: Floats, xy: Any, s
     A labelled region gets the regression that left out its fold, so that its label is not counted twice.
     """
     rows, classes = np.flatnonzero(labels.any(axis=1)), probabilities.shape[1]
+    # Footprints are often certain only of homes, and homes alone would teach that everything is one.
+    # So no class weighs more than the others together.
+    totals = labels.sum(axis=0)
+    labels = labels * np.minimum(1, (totals.sum() - totals + 1) / np.maximum(totals, 1e-9))
     features = unit(vectors - vectors.mean(axis=0))
     errors = (labels - labels.sum(axis=1, keepdims=True) * probabilities)[rows]
 
