@@ -31,6 +31,7 @@ BOOSTING = {
     "deterministic": True,
 }
 RIDGE = 60.0
+AREA_POWER = 0.35
 FLOOR = 1e-3
 # As model files name the arrays. Those of landloom 0.1 and 0.2 also have a hidden layer.
 _LAYERS = ("hidden", "output")
@@ -108,13 +109,15 @@ def _thinned(codes: Indices, areas: Floats, seed: int) -> tuple[Indices, Floats]
     """Rows to learn from, and their weights.
 
     Most of a city's parcels are like houses, and a sample of them teaches as much. Large ones are kept.
-    The weights go half way to equal classes, so that rare ones are learned.
+    The weights go half way to equal classes, so that rare ones are learned. Within a class, a large region
+    counts for more, since it is more of the map.
     """
     counts = np.bincount(codes)[codes]
     most = np.clip(len(codes) // 5, 1500, 8000)
     chance = np.minimum(most / counts * np.maximum(areas / np.median(areas) / 1.5, 1), 1)
     kept = np.flatnonzero(np.random.default_rng(seed).random(len(codes)) < chance)
-    weights = 1 / (np.sqrt(counts) * chance)[kept]
+    size = np.clip(areas / np.median(areas), 1, 100) ** AREA_POWER
+    weights = (size * np.sqrt(counts) / np.bincount(codes, size)[codes] / chance)[kept]
     return kept, weights / weights.mean()
 
 

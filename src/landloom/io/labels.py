@@ -15,7 +15,7 @@ from landloom.core.crs import to_metric
 from landloom.core.errors import InputError, listed
 from landloom.core.known import KNOWN, ORIGINS, KnownLabels
 from landloom.core.legend import label_key
-from landloom.core.options import name_of
+from landloom.core.options import is_url, name_of
 from landloom.core.summary import Summary
 from landloom.io.tables import find_column, plain_ids, require_column, respelt, to_numbers
 from landloom.io.vectors import attribute_columns, read_rows
@@ -200,7 +200,11 @@ def read_label_sets(
             return given
         if isinstance(given, pd.Series):
             labels = given if given.index.equals(rows.index) else given.reindex(rows.index)
-        elif isinstance(given, pd.DataFrame) or (given not in rows.columns and Path(given).suffix):
+        elif (
+            isinstance(given, pd.DataFrame)
+            or is_url(given)
+            or (given not in rows.columns and Path(given).suffix)
+        ):
             table = respelt(read_rows(given, encoding=encoding)).reset_index(drop=True)
             return _read_table(rows, table, id, name_of(given, "The known labels"), summary)
         else:

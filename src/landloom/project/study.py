@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from landloom.core.arrays import Indices
-from landloom.core.crs import to_metric
 from landloom.core.errors import InputError, listed
 from landloom.core.evidence import Study
 from landloom.core.known import TAGS, KnownLabels
@@ -19,44 +18,10 @@ from landloom.core.summary import Summary
 from landloom.io import osm
 from landloom.io.labels import as_text, clean_labels, label_sets, read_label_sets
 from landloom.io.tables import find_column, require_column
-from landloom.io.vectors import read_vector, repair_polygons
 from landloom.learning.folds import region_folds
-from landloom.project.schema import Project, RegionOptions
+from landloom.project.regions import read_regions
+from landloom.project.schema import Project
 from landloom.sources import PACKAGES, spec_of
-
-MAX_REGIONS = 2_000_000
-
-
-def read_regions(options: RegionOptions, summary: Summary) -> tuple[Any, Any]:
-    """The regions' rows as they came, or as blocks of an extract, and their repaired shapes in metres."""
-    name = name_of(options.path, "The table of regions")
-    if osm.is_extract(options.path):
-        from landloom.regions.blocks import make_blocks
-
-        clip = (
-            None
-            if options.clip is None
-            else read_vector(options.clip, crs=options.crs, encoding=options.encoding)
-        )
-        rows = make_blocks(str(options.path), clip=clip, max_area=options.max_area)
-        summary.credit(osm.CREDIT)
-    elif options.clip is not None:
-        raise InputError(f"clip cuts the blocks of an OpenStreetMap extract, and {name} is not one.")
-    else:
-        rows = read_vector(
-            options.path,
-            layer=options.layer,
-            crs=options.crs,
-            encoding=options.encoding,
-            option="--layer",
-            most=MAX_REGIONS,
-        )
-    shapes = repair_polygons(to_metric(rows.geometry), summary, "regions")
-    if shapes.isna().all():
-        raise InputError(
-            f"{name} has no polygons. Give parcels, blocks or zones, or an OpenStreetMap extract."
-        )
-    return rows, shapes
 
 
 def study_legend(asked: Any, known: pd.Series, examples: Iterable[Any], summary: Summary) -> Legend:
