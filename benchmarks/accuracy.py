@@ -1,11 +1,12 @@
 """Coverage of the 95% intervals on Cambridge's parcels, and the speed of `assess` and `sample`.
 
-Usage: python benchmarks/accuracy.py [coverage|speed]
+Usage: python benchmarks/accuracy.py [coverage|districts|speed]
 """
 
 import shutil
 import sys
 import tempfile
+from itertools import product
 from pathlib import Path
 
 import geopandas as gpd
@@ -18,6 +19,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 from landloom import assess, sample
+from landloom.accuracy.districts import MIN_UNITS, domain_areas
 from landloom.accuracy.estimates import estimate, expand
 from landloom.accuracy.options import SampleOptions
 from landloom.accuracy.sampling import plan_regions
@@ -79,6 +81,38 @@ def coverage():
             [whole.area_weighted_accuracy, whole.area_weighted_accuracy_ci95], results[0][0], atol=1e-3
         )
         row(name, truths[0], margins[0].mean(), *(np.abs(shares.T - truths) <= margins.T).mean(axis=0))
+
+
+def by_district():
+    """How often the intervals of districts' class areas cover the truth, for strips of equal width."""
+    parcels, maps = cambridge()
+    area, truth = parcels.geometry.make_valid().area.to_numpy(), parcels.land_use.to_numpy(str)
+    names, east = np.unique(truth), parcels.centroid.x.to_numpy()
+    # Errors that gather in one district are the hard case.
+    maps["the east all residential"] = np.where(east > np.quantile(east, 0.8), "residential", truth)
+    header("map", "districts", "estimated", "covered: mean", "lowest", "half-width, share of district")
+    for (name, labels), count in product(maps.items(), (5, 25)):
+        districts = pd.cut(east, count, labels=False)
+        plan = plan_regions(np.unique(labels, return_inverse=True)[1], area, SIZE, SampleOptions().per_class)
+        mapped, true = (
+            pd.crosstab(districts, side, area / 1e4, aggfunc="sum").reindex(columns=names).fillna(0)
+            for side in (labels, truth)
+        )
+        covered, widths = {district: [] for district in true.index}, []
+        for seed in range(SAMPLES // 5):
+            drawn = plan.draw(np.random.default_rng(seed))
+            design = expansion(plan, drawn, area)
+            units = pd.DataFrame({"mapped": labels[drawn], "reference": truth[drawn]})
+            for district in np.flatnonzero(np.bincount(districts[drawn]) >= MIN_UNITS):
+                areas, margins = domain_areas(
+                    mapped.loc[district], districts[drawn] == district, units, design
+                )
+                truths = true.loc[district].to_numpy()
+                covered[district].append((np.abs(areas - truths) <= margins + 1e-9)[truths > 0])
+                widths.append(margins.mean() / truths.sum())
+        rates = np.concatenate([np.mean(hits, axis=0) for hits in covered.values() if len(hits) >= 100])
+        estimated = len(widths) / (SAMPLES // 5) / count
+        row(name, count, estimated, rates.mean(), rates.min(), np.mean(widths))
 
 
 def by_class():
@@ -150,9 +184,12 @@ def speed(folder):
 
 
 if __name__ == "__main__":
-    if "speed" not in sys.argv:
+    asked = sys.argv[1:] or ["coverage", "districts", "speed"]
+    if "coverage" in asked:
         coverage()
         by_class()
-    if "coverage" not in sys.argv:
+    if "districts" in asked:
+        by_district()
+    if "speed" in asked:
         with tempfile.TemporaryDirectory() as scratch:
             speed(Path(scratch))

@@ -32,7 +32,6 @@ if TYPE_CHECKING:
     from landloom.accuracy.pixels import PixelMap
 
 MIN_UNITS = 10
-UNSEEN = 1.0
 
 
 def domain_areas(
@@ -47,15 +46,15 @@ def domain_areas(
     )
     errors = on_ground.astype(float) - on_map
     changes, margins = np.array([design.total(part * column) for column in errors.T]).T / M2_PER_HA
-    # A district has few units, and one in which they show no error is not thereby free of errors.
+    # A district's few units may show no error by luck. So it gets at least its share of the whole map's
+    # variance, by its share of each mapped class, and then that of one more error.
     hectares = design.amount / M2_PER_HA
     share = on_map @ np.nan_to_num(divide(mapped.to_numpy(), hectares @ on_map)).clip(max=1)
-    squares = share * (1 - design.chance) * hectares**2
-    usual = squares @ errors**2
-    one_more = squares.sum() / max(share @ (design.chance < 1), 1)
-    floor = Z95**2 * usual
-    margins = np.sqrt(np.maximum(margins**2, floor) + UNSEEN * Z95**2 * one_more)
-    return np.clip(mapped.to_numpy() + changes, 0, mapped.sum()), np.minimum(margins, mapped.sum())
+    variances = share * (1 - design.chance) * hectares**2  # of an error in each unit
+    one_more = variances.sum() / max(share @ (design.chance < 1), 1)
+    margins = np.hypot(np.maximum(margins, Z95 * np.sqrt(variances @ errors**2)), Z95 * np.sqrt(one_more))
+    areas = np.maximum(mapped.to_numpy() + changes, 0)
+    return areas * mapped.sum() / areas.sum(), np.minimum(margins, mapped.sum())
 
 
 class DistrictAreas:

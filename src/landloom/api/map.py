@@ -24,8 +24,11 @@ from landloom.core.options import Run
 from landloom.core.summary import Summary
 from landloom.fusion.fuse import Fusion
 from landloom.fusion.options import FusionOptions
-from landloom.io import osm
+from landloom.io import osm, overture
 from landloom.io.output import atomic_folder, claim_outputs
+from landloom.io.storable import note_changed_columns
+from landloom.io.tables import write_table
+from landloom.io.vectors import read_vector
 from landloom.learning.estimator import Estimator
 from landloom.project.files import is_project
 from landloom.project.loading import load_project
@@ -33,7 +36,10 @@ from landloom.project.recording import record_path, record_project
 from landloom.project.schema import Project, ProjectOptions, RegionOptions
 from landloom.project.sources import Findings, gather_evidence
 from landloom.publish.options import MAP_FILES, PublishOptions
+from landloom.regions.districts import class_areas_by_district
 from landloom.sources import PACKAGES
+
+DISTRICTS_FILE = "districts.csv"
 
 
 @public(Run, ProjectOptions, RegionOptions, FusionOptions, PublishOptions)
@@ -56,11 +62,16 @@ def map_land_use(
     crs: str | None = None,
     encoding: str | None = None,
     layer: str | None = None,
+    grid: int | str | None = None,
     clip: LayerInput | None = None,
     max_area: float | None = None,
     footprints: bool | None = None,
     tags: bool | None = None,
     streets: bool | None = None,
+    street_lines: LayerInput | None = None,
+    by: LayerInput | None = None,
+    by_column: str | None = None,
+    by_layer: str | None = None,
     folds: str | None = None,
     trust: Mapping[str, float] | None = None,
     balance: float | None = None,
@@ -109,6 +120,7 @@ def map_land_use(
     -------
     MappedRegions
         The regions with `label`, `confidence`, `runner_up`, `p_<class>`, `area_m2` and `decided_by`.
+        With `by`, its `districts` are the class areas of each.
 
     Examples
     --------
@@ -128,14 +140,21 @@ def map_land_use(
     run = Run.parse({key: keywords[key] for key in Run.model_fields} | {"seed": project.general.seed})
     outputs = _claim(folder, project, run, regions)
 
+    lines = _street_lines(project.regions) if folder else None
     found = gather_evidence(project, run, summary)
     fusion = Fusion(
         found.study, found.evidence, project.fusion, paper=project.follows_papers, estimator=estimator
     )
     columns = fusion.run(summary)
     table = with_columns(found.rows, pd.concat([columns, *(e.columns for e in found.evidence)], axis=1))
+    if found.districts is not None:
+        study = found.study
+        areas = class_areas_by_district(
+            study.regions, columns["label"], study.legend.names, found.districts, summary
+        )
+        summary.figures["districts"] = areas.to_dict("records")
     if folder is not None:
-        _write(folder, project, found, table, summary)
+        _write(folder, project, found, table, lines, summary)
     return MappedRegions(table, found.study.legend, summary, outputs, fusion=fusion)
 
 
@@ -144,23 +163,35 @@ def _claim(folder: Path | None, project: Project, run: Run, regions: Any) -> lis
     models = claim_outputs(run, [], regions, *project.tables().values())
     if folder is None:
         return models
-    return claim_outputs(run, [*(folder / name for name in MAP_FILES), record_path(project, folder)]) + models
+    names = [*MAP_FILES, *[DISTRICTS_FILE] * (project.regions.by is not None)]
+    return claim_outputs(run, [*(folder / name for name in names), record_path(project, folder)]) + models
 
 
-def _write(folder: Path, project: Project, found: Findings, table: Any, summary: Summary) -> None:
+def _street_lines(options: RegionOptions) -> Any:
+    if options.street_lines is None or not options.streets:
+        return None
+    lines = read_vector(options.street_lines, crs=options.crs, encoding=options.encoding)
+    return overture.street_lines(lines) if overture.is_overture(lines) else lines
+
+
+def _write(folder: Path, project: Project, found: Findings, table: Any, lines: Any, summary: Summary) -> None:
     """Write a map's files and its project, all or none."""
     from landloom.publish.folder import publish_map
 
-    extract = project.extract if project.regions.streets else None
+    if lines is None and project.regions.streets and project.extract is not None:
+        lines = osm.read_lines(project.extract)
+    note_changed_columns(table, ".gpkg", summary)
     with atomic_folder(folder) as draft:
         record_project(project, found.rows, draft, folder, summary)
+        if found.districts is not None:
+            write_table(pd.DataFrame(summary.figures["districts"]), draft / DISTRICTS_FILE)
         publish_map(
             draft,
             table,
             found.study.legend,
             summary,
             evidence=found.evidence,
-            streets=None if extract is None else osm.read_lines(extract),
+            streets=lines,
             footprints=next((e.footprints for e in found.evidence if e.footprints is not None), None),
             inputs=project.inputs(),
             id_column=project.general.id,

@@ -11,6 +11,7 @@ from landloom.core.errors import InputError
 from landloom.core.options import Settings
 from landloom.core.source import SourceSpec
 from landloom.publish.options import PublishOptions
+from landloom.regions.options import DistrictOptions
 from landloom.sources import PACKAGES, spec_of
 
 
@@ -39,7 +40,9 @@ def command(
     save_model: Learning = None,
     method: Literal["auto", "paper"] | None = None,
     set: list[str] | None = None,
+    grid: str | None = None,
     clip: str | None = None,
+    districts: Annotated[DistrictOptions | None, Parameter(name="*", group="Districts")] = None,
     crs: str | None = None,
     encoding: str | None = None,
     layer: str | None = None,
@@ -77,6 +80,8 @@ def command(
         `paper` has each source follow its paper, and pools them without learning.
     set
         Any key of a project file, such as image.dem=dem.tif. Repeat it for more.
+    grid
+        Map cells that cover the polygons or the extract: squares of so many metres, or hexagons such as h3:9.
     clip
         Polygons to which an extract's blocks are cut.
     crs
@@ -84,7 +89,7 @@ def command(
     encoding
         Encoding of a text table or shapefile that is not Unicode and does not say, such as cp1250.
     layer
-        Layer to read from a file of regions that has several.
+        Layer to read from a file of regions that has several, or a database's table.
     """
     from landloom.api.map import map_land_use
     from landloom.project.files import is_project
@@ -104,10 +109,11 @@ def command(
         save_model=save_model,
         method=method,
         set=set or (),
+        grid=grid,
         clip=clip,
         crs=crs,
         encoding=encoding,
         layer=layer,
-        **given(publish, run),
+        **given(districts, publish, run),
     )
     report(result.summary, result.outputs, as_json=json)

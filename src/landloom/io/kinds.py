@@ -14,11 +14,12 @@ def is_raster(source: object, layer: str | None = None) -> bool:
     """
     if not isinstance(source, str | os.PathLike):
         return not hasattr(source, "iloc")
-    if is_database(source):
+    path = os.fspath(source)
+    # Asked first where it is likely, since rasterio is slow to import.
+    if is_database(path) or (path.lower().endswith(".gpkg") and _has_layer(path, layer)):
         return False
     from landloom.io.datasets import address_of, open_dataset
 
-    path = os.fspath(source)
     try:
         with open_dataset(address_of(path), name_of(path)) as dataset:
             driver = dataset.driver
@@ -28,10 +29,14 @@ def is_raster(source: object, layer: str | None = None) -> bool:
         return True
     if driver == "XYZ":  # GDAL takes any table of points on a grid for one
         return name_of(source).lower().endswith(".xyz")
+    return not _has_layer(path, layer)
+
+
+def _has_layer(path: str, layer: str | None) -> bool:
     from landloom.io.vectors import layer_names
 
     try:
         layers = layer_names(path)
     except InputError:
-        return True
-    return not layers or (layer is not None and layer not in layers)
+        return False
+    return bool(layers) and (layer is None or layer in layers)

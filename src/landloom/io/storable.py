@@ -57,7 +57,8 @@ def storable(rows: Any, suffix: str) -> Any:
     folded, renamed = _changes(rows.columns.drop(shapes, errors="ignore"), suffix)
     if len(folded):
         cells = rows[folded].astype(object).where(rows[folded].notna(), None)
-        rows = rows.drop(columns=folded).assign(**{FOLDED: list(map(_as_text, cells.to_dict("records")))})
+        rows = rows.drop(columns=folded).copy()  # in one block, or pandas warns at the next line
+        rows = rows.assign(**{FOLDED: list(map(_as_text, cells.to_dict("records")))})
     return rows.rename(columns=renamed)
 
 

@@ -12,6 +12,7 @@ from landloom.core.errors import InputError
 
 MAX_CELLS = 2_000_000
 GRAZE = 1e-3  # of a cell's side: an area that reaches no farther in has only been moved by reprojection
+FIRST_ACROSS = 256
 _QUARTERS = np.array([[0, 0], [1, 0], [0, 1], [1, 1]])
 
 
@@ -27,7 +28,7 @@ def make_grid(area: gpd.GeoSeries, grid: str) -> gpd.GeoDataFrame:
     ['100m_32633_E500000_N5000000', '100m_32633_E500100_N5000000']
     """
     crs = utm_crs(area)
-    polygons = to_metric(area, crs).dropna().make_valid().to_numpy()
+    polygons = to_metric(area, crs).dropna().to_numpy()
     kind, _, number = grid.rpartition(":")
     names, cells = (_hexagons if kind else _squares)(polygons, int(number), crs)
     if not len(cells):
@@ -64,14 +65,17 @@ def _hexagons(polygons: Shapes, resolution: int, crs: Any) -> tuple[Any, Shapes]
 def _cover(polygons: Shapes, side: float, most: float) -> Indices:
     """The column and row of each square that meets the polygons, row by row from the south-west.
 
-    Large squares are quartered in turn, so that the sea between islands costs nothing.
+    Over a wide area, larger squares are quartered in turn, so that the sea between islands costs nothing.
     """
     west, south, east, north = shapely.total_bounds(polygons)
     _check_count(min(shapely.area(polygons).sum(), (east - west) * (north - south)) / side**2, most)
-    top = int(max(east - west, north - south) / side + 1).bit_length()
-    squares = _QUARTERS + (np.array([west, south]) // (side * 2**top)).astype(np.intp)
-    for level in reversed(range(top)):
-        squares, size = (2 * squares[:, None] + _QUARTERS).reshape(-1, 2), side * 2**level
+    top = int(max(east - west, north - south) / side / FIRST_ACROSS).bit_length()
+    left, bottom, right, upper = (int(edge // (side * 2**top)) for edge in (west, south, east, north))
+    squares = np.mgrid[left : right + 1, bottom : upper + 1].reshape(2, -1).T
+    for level in range(top, -1, -1):
+        if level < top:
+            squares = (2 * squares[:, None] + _QUARTERS).reshape(-1, 2)
+        size = side * 2**level
         boxes = shapely.box(*(size * squares + GRAZE * side).T, *(size * (squares + 1) - GRAZE * side).T)
         squares = squares[_meeting(boxes, polygons)]
         _check_count(len(squares), most)

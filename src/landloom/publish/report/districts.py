@@ -1,5 +1,6 @@
 """The table of class areas by district, for a report and for the terminal."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 from landloom.publish.report.scores import Figures, TextTable, hectares, with_margin
@@ -18,6 +19,10 @@ def district_table(figures: Figures, titles: Mapping[str, str]) -> TextTable:
     entries = figures.get("districts") or []
     found = [one for one in entries if any(one.get(key) for key in ("area_ha", "mapped_ha", "known_ha"))]
     if any("mapped_ha" in one for one in found):
+        whole: Counter[str] = Counter()  # which no interval can pass
+        for one in found:
+            whole[one["district"]] += one["mapped_ha"]
+        found = [one | {"assessed_ha": whole[one["district"]]} for one in found]
         headings = ["Units", "Mapped ha", "True ha", "Plus known ha"]
         cells = [
             [f"{one['n']:,}", *(with_margin(one, key) for key in ("mapped_ha", "area_ha", "known_ha"))]
