@@ -27,7 +27,9 @@ from landloom.core.errors import InputError
 from landloom.core.legend import Legend
 from landloom.core.options import Run, split_settings
 from landloom.core.summary import Summary
-from landloom.io.geotiff import RasterClass, geotiff_path, write_classes, write_raster
+from landloom.io.classes import RasterClass
+from landloom.io.companions import replacing
+from landloom.io.geotiff import geotiff_path, write_classes, write_raster
 from landloom.io.output import claim_outputs
 from landloom.publish.wording import raster_tags
 from landloom.sources.aerial.builtup.design import CREDIT
@@ -96,7 +98,7 @@ def extract_builtup(
 
     classes = {code: RasterClass(name, COLOURS[name]) for code, name in enumerate(CLASSES)}
     grid, tags = aerial.raster.grid, raster_tags(TITLE, summary, image=image, output=path)
-    with warnings.catch_warnings():
+    with replacing(path, outputs), warnings.catch_warnings():
         # An image without georeferencing rightly gives outputs without it.
         warnings.simplefilter("ignore", NotGeoreferencedWarning)
         warnings.filterwarnings("ignore", "'crs' was not provided")

@@ -16,7 +16,7 @@ from landloom.api.inputs import Device, File, LayerInput, Names
 from landloom.api.public import public
 from landloom.core.errors import InputError, LandloomError
 from landloom.core.legend import Legend, choose_legend, shipped_legends
-from landloom.core.options import Run, relative_path, split_settings
+from landloom.core.options import Run, is_url, relative_path, split_settings
 from landloom.core.progress import progress
 from landloom.core.summary import Summary
 from landloom.io import osm
@@ -24,6 +24,7 @@ from landloom.io.output import mark_inputs
 from landloom.io.tables import write_table
 from landloom.io.vectors import write_vector
 from landloom.project.files import is_as_written, write_project
+from landloom.services import overture
 from landloom.services.area import Area, box_area, file_area
 from landloom.services.client import NotCovered, ServiceError, Session
 from landloom.services.nominatim import Nominatim
@@ -131,7 +132,7 @@ def _given_area(place: Any, options: FetchOptions, summary: Summary) -> Area | N
         place = gpd.GeoSeries([place], crs=options.crs or 4326)
     elif not isinstance(place, str | Path | gpd.GeoSeries | gpd.GeoDataFrame):
         place = ",".join(map(str, place))
-    if isinstance(place, str):
+    if isinstance(place, str) and not is_url(place):
         if not 0 < len(place.strip().encode()) < 250:
             raise InputError("Give a place's name (under 250 bytes), a box or a polygon file.")
         words = re.split(r"[\s,;]+", place.strip(" ()[]"))
@@ -170,10 +171,13 @@ class _Job:
             self.summary.note("--list-only fetches no imagery and no DEM.")
             self.files = {name: file for name, file in self.files.items() if name not in FROM_STAC}
         tables = [PHOTOS] * bool(self.photo_services) + [POOL] * bool(self.options.pool)
-        self.names = [AREA, *self.files.values(), *tables, PROJECT]
+        layers = list(overture.FILES.values()) * ("overture" in self.services)
+        self.names = [AREA, *self.files.values(), *layers, *tables, PROJECT]
 
     def run(self, area: Area, legend: Legend, seed: int) -> None:
         parts: list[Callable[[], None]] = [partial(self._file, name, area) for name in self.files]
+        if "overture" in self.services:
+            parts.append(partial(self._overture, area))
         if self.photo_services:
             parts.append(partial(self._photos, area, legend, seed))
         slow = "commons" in self.services and self.services["commons"].public and not self.session.contact
@@ -221,6 +225,18 @@ class _Job:
         else:
             self.summary.note("OpenStreetMap has nothing in the area.")
 
+    def _overture(self, area: Area) -> None:
+        try:
+            self.summary.figures["overture"], files = self.services["overture"].write(area)
+        except ServiceError as error:
+            self.failures["overture"] = str(error)
+            return
+        self.written |= files
+        if files:
+            self.summary.credit(overture.CREDIT)
+        else:
+            self.summary.note("Overture has nothing in the area.")
+
     def _photos(self, area: Area, legend: Legend, seed: int) -> None:
         collector = Collector(self.photo_services, self.session, self.options, self.summary, self.failures)
         tables = {PHOTOS: collector.area_photos(area, seed)}
@@ -249,7 +265,8 @@ class _Job:
         elif legend:
             project["legend"] = relative_path(legend, self.session.store.folder)
         project["regions"] = {"path": FILES["osm"], "clip": AREA} if FILES["osm"] in got else {"path": AREA}
-        if FILES["osm"] not in got:
+        project = overture.with_overture(project, got)
+        if project["regions"] == {"path": AREA}:
             self.summary.note(
                 f"With no streets, the project's one region is the area. Name your own regions in {PROJECT}."
             )

@@ -30,8 +30,8 @@ def command(
     output
         The folder to write in.
     sources
-        osm, commons and panoramax unless given. Also flickr, mapillary, sentinel-2, landsat, dem, naip,
-        or all.
+        osm, commons and panoramax unless given. Also overture, flickr, mapillary, sentinel-2, landsat,
+        dem, naip, or all.
     """
     from landloom.api.fetch import fetch
 

@@ -18,7 +18,7 @@ from rasterio.windows import Window
 
 from landloom.core.arrays import Array
 from landloom.core.errors import InputError
-from landloom.io.classes import RasterClass as RasterClass
+from landloom.io.classes import RasterClass
 from landloom.io.datasets import cache_limit
 from landloom.io.grids import Grid
 from landloom.io.output import atomic, side_files

@@ -13,8 +13,8 @@ class FetchOptions(Settings):
 
     sources: Words = Field(
         ("osm", "commons", "panoramax"),
-        description="What to fetch: osm, commons, panoramax, flickr, mapillary, sentinel-2, landsat, dem,"
-        " naip, or all.",
+        description="What to fetch: osm, overture, commons, panoramax, flickr, mapillary, sentinel-2,"
+        " landsat, dem, naip, or all.",
     )
     service_url: Pairs = Field(
         (),

@@ -12,6 +12,7 @@ from landloom.services.options import FetchOptions
 # Imported on use, since imagery needs rasterio.
 SOURCES = {
     "osm": "overpass:Overpass",
+    "overture": "overture:Overture",
     "commons": "commons:Commons",
     "panoramax": "panoramax:Panoramax",
     "flickr": "flickr:Flickr",
