@@ -18,11 +18,11 @@ from landloom.sources.photos.vocabulary import claims, class_shares, groups
 
 INVERSE_TEMPERATURE = 1.4  # the mixture model is cautious, and understates how often it is right
 CORRELATION = 0.05  # between the errors of one region's photos, where they are not of facades
-NEIGHBOURS, NEIGHBOURHOOD_M, MAX_NEIGHBOURS, PSEUDO_NEIGHBOURS = 1.4, 400.0, 30, 2.0
+NEIGHBOURS, NEIGHBOURHOOD_M, MAX_NEIGHBOURS, PSEUDO_NEIGHBOURS = 1.4, 600.0, 30, 2.0
 MAX_NEIGHBOUR_LOG_ODDS = 3.0
 MAX_LEAN, PSEUDO_REGIONS = 0.8, 20.0  # Barcelona's facades all lean to commerce, by about this much
-# Nine in ten of Cambridge's small lots are homes, which is this many times the odds for a large region.
-SMALL_LOT_HOMES, SMALL_LOT_M2, LARGE_LOT_M2 = 12.0, 700.0, 4000.0
+# 87% of Cambridge's small lots are homes, which is this many times the odds for a large region.
+SMALL_LOT_HOMES, SMALL_LOT_M2, LARGE_LOT_M2 = 15.0, 700.0, 4000.0
 
 
 def base_rates(legend: Legend, areas: Floats) -> Floats:

@@ -24,7 +24,7 @@ from landloom.sources.photos.vocabulary import STREET_CAPTION, class_shares, emb
 LOGIT_SCALE = 130.0
 NONDESCRIPT = {
     "flats": 0.14,
-    "industry": 0.1,
+    "industry": 0.15,
     "shops_below_flats": 0.06,
     "house": 0.04,
     "office": 0.04,
