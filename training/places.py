@@ -14,6 +14,7 @@ from landloom.core.options import Run
 from landloom.core.summary import Summary
 from landloom.io import osm
 from landloom.regions.neighbours import find_neighbours
+from landloom.regions.outlines import centres
 from landloom.sources.buildings.features import SHED_AREA, describe
 from landloom.sources.buildings.floors import read_floors
 from landloom.sources.buildings.footprints import read_footprints
@@ -71,7 +72,10 @@ def read_place(data: Path, name: str) -> Place:
     kinds = kinds_of_tags(rows) if extract else kinds_of_tags(rows, ("building",))
     landmarks = read_landmarks(path, crs, tags=True) if extract else {}
     floors = read_floors(rows, options, summary)
-    stock = Stock(shapes, describe(measures, neighbours), floors, kinds if extract else None, landmarks)
+    xy = centres(shapes)
+    stock = Stock(
+        shapes, xy, describe(measures, neighbours, xy), floors, kinds if extract else None, landmarks
+    )
 
     codes = pd.Index(CLASSES).get_indexer(kinds.map(CLASS_OF) if extract else rows["use"])
     zones = gpd.GeoDataFrame({"code": np.zeros(0, int)}, geometry=[], crs=crs)

@@ -19,6 +19,7 @@ from landloom.core.legend import Legend
 from landloom.core.options import Run, split_settings
 from landloom.core.summary import Summary
 from landloom.io.output import claim_outputs
+from landloom.io.storable import note_changed_columns
 from landloom.io.vectors import check_vector_output, write_vector
 from landloom.publish.styled import write_labelled
 from landloom.sources.buildings.footprints import read_footprints
@@ -153,5 +154,6 @@ def measure_buildings(
         table[table.geometry.name] = gpd.GeoSeries(lines, table.index, read.shapes.crs).to_crs(table.crs)
     summary.figures |= {"footprints": len(table), "unmeasured": int(table["effective_width"].isna().sum())}
     if output is not None:
+        note_changed_columns(table, Path(output).suffix, summary)
         write_vector(table, output, layer="buildings")
     return MeasuredRows(table, summary, outputs)

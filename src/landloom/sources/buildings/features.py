@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
 
 from landloom.core.arrays import Array, Floats, Singles
 from landloom.regions.neighbours import Neighbours
@@ -18,17 +19,23 @@ TOUCHING = 0.3
 SHED_AREA = 40.0
 """Square metres below which a building is seldom a home or a business of its own."""
 
+FEWEST_TO_RANK = 500
+"""With fewer main buildings, ranks describe a street or an estate, and not a place."""
+
 _STEPS = (1, 4, 16, 48)
+_DENSITY_SCALES = (150, 500)  # metres
+_LARGEST_IN_DENSITY = 3000.0  # square metres, so that one factory does not make a town centre
 Columns = Iterator[tuple[str, Array]]
 
 
-def describe(measures: pd.DataFrame, neighbours: Neighbours) -> pd.DataFrame:
-    """Return every feature of every footprint, in single precision. An unmeasured row is NaN."""
+def describe(measures: pd.DataFrame, neighbours: Neighbours, xy: Floats) -> pd.DataFrame:
+    """Every feature of every footprint, whose centres are `xy`, as singles. An unmeasured row is NaN."""
     table = {}
     with np.errstate(divide="ignore", invalid="ignore"):
         for group in (_shape(measures), _adjacent(measures, neighbours), _blocks(measures, neighbours)):
             table.update({name: values.astype(np.float32) for name, values in group})
         table.update({name: values.astype(np.float32) for name, values in _district(table, neighbours)})
+        table.update({name: values.astype(np.float32) for name, values in _density(table["area_m2"], xy)})
     unmeasured = measures["area_m2"].isna().to_numpy()
     for values in table.values():
         values[unmeasured | np.isinf(values)] = np.nan
@@ -168,3 +175,23 @@ def _district(own: dict[str, Singles], neighbours: Neighbours) -> Columns:
             mean["relative_size"] = spread["size"] - mean["size"]
             mean["relative_width"] = spread["width"] / mean["width"]
             yield from ((f"{name}_{step}", column) for name, column in mean.items())
+
+
+def _density(area: Singles, xy: Floats) -> Columns:
+    """The built share of the ground under a Gaussian kernel, and its rank, which is high in a centre."""
+    rows = np.flatnonzero(np.isfinite(area) & np.isfinite(xy[:, 0]))
+    built, xy = np.minimum(area[rows], _LARGEST_IN_DENSITY).astype(float), xy[rows]
+    for scale in _DENSITY_SCALES:
+        # Footprints are gathered into cells, so that the work does not grow with how dense they are.
+        cell = pd.factorize(xy // (scale / 2) @ np.array([1, 1j]))[0]
+        mass = np.bincount(cell, built)
+        middles = np.column_stack([np.bincount(cell, built * axis) / mass for axis in xy.T])
+        first, second = KDTree(middles).query_pairs(2.5 * scale, output_type="ndarray").T
+        kernel = np.exp(-((middles[first] - middles[second]) ** 2).sum(axis=1) / (2 * scale**2))
+        near = mass + sum(
+            np.bincount(a, kernel * mass[b], len(mass)) for a, b in ((first, second), (second, first))
+        )
+        share = pd.Series(near[cell] / (2 * np.pi * scale**2), index=rows).reindex(range(len(area)))
+        yield f"log_density_{scale}m", np.log(share.to_numpy() + 1e-3)
+        rankable = (area > SHED_AREA).sum() >= FEWEST_TO_RANK
+        yield f"centrality_{scale}m", share.rank(pct=True).to_numpy() if rankable else np.full(len(area), 0.5)

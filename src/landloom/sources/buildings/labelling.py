@@ -16,6 +16,7 @@ from landloom.learning.mrf import clamp, known_lift, one_hot
 from landloom.learning.priors import settle_close_calls
 from landloom.learning.softmax import fit_softmax, softmax
 from landloom.regions.neighbours import Neighbours, find_neighbours
+from landloom.regions.outlines import centres
 from landloom.sources.buildings import paper
 from landloom.sources.buildings.adaptation import adapt
 from landloom.sources.buildings.features import SHED_AREA, describe
@@ -105,9 +106,9 @@ class Labeller:
         known[original[given >= 0]] = given[given >= 0]
         known[~measured] = -1
         hints = weigh_hints(self.hints, shapes)
-        stock = Stock(
-            shapes, describe(measures, neighbours), self.floors, self.known.kinds, self._landmarks()
-        )
+        xy = centres(shapes)
+        features = describe(measures, neighbours, xy)
+        stock = Stock(shapes, xy, features, self.floors, self.known.kinds, self._landmarks())
 
         if self.options.method == "paper":
             general, probabilities = None, self._by_paper(measures, neighbours, known, hints)

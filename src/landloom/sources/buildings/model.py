@@ -18,7 +18,7 @@ from landloom.learning.saving import open_model, save_model
 from landloom.learning.trees import Trees
 from landloom.regions.neighbours import Neighbours
 from landloom.regions.outlines import PATCH_SIZE
-from landloom.sources.buildings.features import SHED_AREA, Ranking
+from landloom.sources.buildings.features import FEWEST_TO_RANK, SHED_AREA, Ranking
 from landloom.sources.buildings.network import Network
 from landloom.sources.buildings.options import CLASSES
 
@@ -27,8 +27,6 @@ CREDIT = (
     "Building model trained on data from © OpenStreetMap contributors, "
     "Dirección General del Catastro and IGN France"
 )
-# With fewer main buildings, ranks describe a street or an estate, and not a place.
-_FEWEST_TO_RANK = 500
 
 
 @dataclass(frozen=True)
@@ -67,7 +65,7 @@ class GeneralModel:
 
     def log_ratios(self, features: pd.DataFrame, run: Run) -> Floats:
         """The members' mean log odds against the usual shares, shape (footprints, classes)."""
-        rankable = (features["area_m2"] > SHED_AREA).sum() >= _FEWEST_TO_RANK
+        rankable = (features["area_m2"] > SHED_AREA).sum() >= FEWEST_TO_RANK
         return mean_scores(
             [member for member in self.members if rankable or not member.ranked], features, run
         )

@@ -1,9 +1,10 @@
 """The region model: a region's main use, from all that stands in it. `training/regions.py` fits it.
 
-    log p(class) = R * log p_region(class) + F * (1 - tagged) * log p_footprints(class) + constant
+    log p = R * log p_region + (F + D * dominance) * (1 - tagged) * log(p_footprints / sqrt(shares)) + c
 
 `p_region` is an ensemble's, over `RegionFeatures`. `p_footprints` is the mean, by area, of the general
-building model's probabilities, and `tagged` is the share of the built area that has a use tag.
+building model's probabilities, whose base rates are `shares`. `dominance` is 1 for a region of one building
+and near 0 for a district. `tagged` is the share of the built area that has a use tag.
 """
 
 import numpy as np
@@ -13,11 +14,11 @@ from landloom.core.arrays import Floats, Mask
 from landloom.core.options import Run
 from landloom.learning.softmax import softmax
 from landloom.sources.buildings.labelling import Labelling
-from landloom.sources.buildings.model import EnsembleMember, mean_scores
+from landloom.sources.buildings.model import BuildingModel, mean_scores
 from landloom.sources.buildings.region_features import RegionFeatures
 
-# R and F were chosen on towns left out of training.
-REGION_WEIGHT, FOOTPRINT_WEIGHT = 0.8, 0.3
+# R, F and D were chosen on the zones and lots of places left out of training.
+REGION_WEIGHT, FOOTPRINT_WEIGHT, DOMINANCE_WEIGHT = 0.8, 0.15, 0.45
 # In the training towns, a built-up region whose only building has a use tag has that use about this often.
 TAG_IS_RIGHT = 0.85
 # The rest are set by judgement.
@@ -37,7 +38,7 @@ def by_footprints(regions: RegionFeatures, labelling: Labelling) -> tuple[Floats
 
 
 def by_region_model(
-    members: list[EnsembleMember], regions: RegionFeatures, labelling: Labelling, given: Mask, run: Run
+    model: BuildingModel, regions: RegionFeatures, labelling: Labelling, given: Mask, run: Run
 ) -> tuple[Floats, Floats]:
     """Each region's probabilities of `CLASSES`, and its coverage: the chance that it is built-up land at all.
 
@@ -46,10 +47,16 @@ def by_region_model(
     """
     assert labelling.general is not None
     weight, uses = _weights(regions, labelling), labelling.probabilities.to_numpy()
+    members = model.parts["regions"]
     features = regions.table().reindex(columns=members[0].features)
     own, untagged = mean_scores(members, features, run), 1 - np.nan_to_num(features[["tags/tagged"]])
     scores = REGION_WEIGHT * own[:, :-1] + _means(regions, labelling.hints, weight)
-    scores += FOOTPRINT_WEIGHT * untagged * np.log(_means(regions, labelling.general, weight) + 1e-6)
+    footprints = np.log(_means(regions, labelling.general, weight) / np.sqrt(model.general.shares) + 1e-6)
+    scores += (
+        (FOOTPRINT_WEIGHT + DOMINANCE_WEIGHT * features[["shape/dominance"]].to_numpy())
+        * untagged
+        * footprints
+    )
 
     adapted, plots = by_footprints(regions, labelling)
     local = given.sum() / (given.sum() + _HALF_WEIGHT_LABELS)

@@ -52,9 +52,9 @@ class BuildingSource:
         likelihoods = pd.DataFrame(means, columns=labeller.classes)
         features = _features(self.regions, pieces, labelling, likelihoods)
         # The paper, a user's own model and a user's own classes speak through the footprints alone.
-        members = labeller.model.parts.get("regions") if labeller.model.local is None else None
-        if members and labelling.general is not None and labeller.classes == list(CLASSES):
-            probabilities, coverage = by_region_model(members, regions, labelling, labeller.known.given, run)
+        model, standard = labeller.model, labelling.general is not None and labeller.classes == list(CLASSES)
+        if standard and model.local is None and "regions" in model.parts:
+            probabilities, coverage = by_region_model(model, regions, labelling, labeller.known.given, run)
             likelihoods = pd.DataFrame(probabilities, columns=CLASSES)
             features = features.join(likelihoods.add_prefix("region_"))
             self.summary.method += "; a model of regions, learned from other towns, gave each its main use"

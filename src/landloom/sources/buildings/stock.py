@@ -8,7 +8,6 @@ import pandas as pd
 import shapely
 
 from landloom.core.arrays import Floats, Mask, Shapes
-from landloom.regions.outlines import centres
 from landloom.sources.buildings.landmarks import STREETS, Landmarks, distances
 
 _ON_FOOTPRINT = 4.0  # metres outside a footprint at which a point of interest still belongs to it
@@ -20,16 +19,13 @@ class Stock:
 
     shapes: Shapes
     """None where a footprint cannot be measured, or repeats another."""
+    xy: Floats
+    """Their centres."""
     features: pd.DataFrame
     floors: Floats
     kinds: pd.Series | None
     """Each footprint's kind of use by its tags. None where tags are not read."""
     landmarks: Landmarks
-
-    @cached_property
-    def xy(self) -> Floats:
-        """The footprints' centres."""
-        return centres(self.shapes)
 
     def log_distances(self, landmarks: Landmarks, kinds: tuple[str, ...], rank: int = 1) -> dict[str, Floats]:
         """How far each footprint's wall is from its `rank`-th nearest landmark of each kind."""
