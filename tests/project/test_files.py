@@ -86,3 +86,10 @@ def test_a_password_reaches_no_file_note_or_traceback(town, monkeypatch):
     texts = [repr(result.summary), *traceback.format_exception(raised.value)]
     texts += [path.read_text("latin-1") for path in Path("out").rglob("*.*")]
     assert not [text for text in texts if "SECRET" in text]
+
+
+def test_a_rerun_in_place_brings_the_recorded_project_up_to_date(town):
+    map_land_use("lots.gpkg", "out", context="zoning.gpkg", dpi=50)
+    map_land_use("out/project.toml", "out", known="use", overwrite=True)
+    assert [path.name for path in Path("out").glob("*.toml")] == ["project.toml"]
+    assert 'known = "use"' in Path("out/project.toml").read_text()

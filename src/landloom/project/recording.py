@@ -13,7 +13,6 @@ from landloom.core.options import WRITTEN, Settings, relative_path
 from landloom.core.secrets import without_passwords, without_secrets
 from landloom.core.summary import Summary
 from landloom.io.labels import read_known
-from landloom.io.output import is_input
 from landloom.io.tables import find_column
 from landloom.project.files import is_as_written, write_project
 from landloom.project.schema import Project
@@ -22,14 +21,14 @@ PROJECT_FILE = "project.toml"
 
 
 def record_path(project: Project, folder: Path) -> Path | None:
-    """Where a map's project goes: `project.toml`, unless that is an input or has been written by hand.
+    """Where a map's project goes: `project.toml`, unless someone has written or edited that one.
 
     None if the folder holds the project already.
     """
     if project.file is not None and project.file.parent.resolve() == folder.resolve():
         return None
     paths = (folder / (f"project-{number}.toml" if number > 1 else PROJECT_FILE) for number in count(1))
-    return next(path for path in paths if not path.exists() or (is_as_written(path) and not is_input(path)))
+    return next(path for path in paths if not path.exists() or is_as_written(path))
 
 
 def record_project(project: Project, rows: Any, draft: Path, folder: Path, summary: Summary) -> None:

@@ -28,7 +28,7 @@ class Sense(NamedTuple):
     example: bool = False
 
 
-class Term(NamedTuple):
+class LexiconEntry(NamedTuple):
     """A word or phrase that was found, and how many `letters` of the text it accounts for."""
 
     senses: tuple[Sense, ...]
@@ -98,7 +98,7 @@ class Language:
             if sense not in self.senses.setdefault(phrase, []):
                 self.senses[phrase].append(sense)
 
-    def terms(self, words: Sequence[str]) -> list[Term]:
+    def terms(self, words: Sequence[str]) -> list[LexiconEntry]:
         """The terms in a text, in order. The longest phrase wins, and then the exact spelling."""
         parts = [part for word in words for part in _parts(self, word)]
         terms = []
@@ -113,10 +113,12 @@ class Language:
                 letters = sum(
                     len(part.text) * part.certainty for part in parts[: len(phrase)] if part.text.isalpha()
                 )
-                terms.append(Term(tuple(self.senses[phrase]), letters + _PHRASE * (len(phrase) - 1)))
+                terms.append(LexiconEntry(tuple(self.senses[phrase]), letters + _PHRASE * (len(phrase) - 1)))
             else:  # codes such as R-1 or MU stand beside many values, and say nothing
                 text = parts[0].text
-                terms.append(Term((Sense(_PUNCTUATION.get(text, UNKNOWN if len(text) > 2 else PLAIN)),), 0))
+                terms.append(
+                    LexiconEntry((Sense(_PUNCTUATION.get(text, UNKNOWN if len(text) > 2 else PLAIN)),), 0)
+                )
             parts = parts[len(phrase) or 1 :]
         return terms
 

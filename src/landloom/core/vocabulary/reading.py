@@ -16,7 +16,7 @@ from landloom.core.vocabulary.lexicon import (
     YIELDS,
     Language,
     Sense,
-    Term,
+    LexiconEntry,
     languages,
     split_words,
 )
@@ -62,7 +62,7 @@ def read_uses(text: str) -> Senses:
 
 class _Parse(NamedTuple):
     language: Language
-    terms: list[Term]
+    terms: list[LexiconEntry]
 
     @property
     def letters(self) -> float:
@@ -94,9 +94,9 @@ def _negates(word: str) -> bool:
     return any(language.terms([word])[0].role in _NEGATIONS for language in languages())
 
 
-def _affirmed(terms: list[Term]) -> list[Term]:
+def _affirmed(terms: list[LexiconEntry]) -> list[LexiconEntry]:
     """Drop the word after "non", all that follows "not" up to a break, and all of a value with "banned"."""
-    kept: list[Term] = []
+    kept: list[LexiconEntry] = []
     negation = None
     for term in terms:
         if term.role in _BREAKS:
@@ -114,7 +114,7 @@ def _affirmed(terms: list[Term]) -> list[Term]:
     return kept
 
 
-def _read(terms: list[Term], language: Language, level: int = 0) -> Senses:
+def _read(terms: list[LexiconEntry], language: Language, level: int = 0) -> Senses:
     """Cut at the loosest separator, read the pieces, and join their readings as that separator does."""
     if level == len(_SEPARATORS):
         # "Suburban" says nothing in "suburban commercial", but has a use when it stands alone.
@@ -123,7 +123,7 @@ def _read(terms: list[Term], language: Language, level: int = 0) -> Senses:
         ]
         return _phrase(content if language.head_first else content[::-1])
     separator, join = _SEPARATORS[level]
-    pieces: list[list[Term]] = [[]]
+    pieces: list[list[LexiconEntry]] = [[]]
     for term in terms:
         if term.role == separator:
             pieces.append([])
@@ -133,7 +133,7 @@ def _read(terms: list[Term], language: Language, level: int = 0) -> Senses:
     return reduce(join, readings) if readings else ()
 
 
-def _phrase(terms: list[Term]) -> Senses:
+def _phrase(terms: list[LexiconEntry]) -> Senses:
     """The meaning of words with no separator among them, given from the main noun outwards."""
     weak = [tuple(sense for sense in term.senses if sense.mark == ALONE) for term in terms]
     if terms and all(weak):
