@@ -1,6 +1,7 @@
 """Landsat and Sentinel-2 products as they are downloaded: find their files and read their metadata."""
 
 import math
+import os
 import re
 import shutil
 import tarfile
@@ -116,7 +117,7 @@ def _is_one_raster(folder: Path) -> bool:
 def product_beside(file: str) -> Product | None:
     """Read the product that a band's file belongs to, if its metadata lies where it was downloaded."""
     path = Path(file)
-    if is_url(file) or not path.is_file():
+    if is_url(file) or not os.path.isfile(file):  # noqa: PTH113 (a long address is no error here)
         return None
     if scene := _LANDSAT_BAND.fullmatch(path.stem):
         places = [path.with_name(f"{scene[1]}_MTL.{suffix}") for suffix in ("txt", "xml", "json")]

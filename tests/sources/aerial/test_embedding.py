@@ -15,6 +15,8 @@ from landloom.sources.aerial import embedding
 from landloom.sources.aerial.options import AerialOptions
 from landloom.sources.aerial.reading import open_aerial
 from landloom.sources.aerial.tiling import plan_squares
+from landloom.sources.image.opening import open_scene
+from landloom.sources.image.options import SceneOptions
 
 LAWN, ROOF = (60, 140, 50), (200, 90, 80)
 LOTS = shapely.box(*np.transpose([(40, 40, 160, 160), (340, 100, 460, 220), (200, 60, 300, 160)]))
@@ -87,7 +89,9 @@ def test_a_folder_of_tiles_is_one_image(save, ground, tmp_path):
         place = Affine(1, 0, 500_000 + left, 0, -1, 5_000_000)
         save(ground[:, : 300 - left // 4, left : left + 200], f"tiles/{left}.tif", transform=place)
     (tmp_path / "tiles/readme.txt").write_text("Flown in May")
-    read = open_aerial(AerialOptions(path=tmp_path / "tiles"), Summary()).read_bands(Window(0, 0, 500, 300))
+    aerial = open_aerial(AerialOptions(path=tmp_path / "tiles"), Summary())
+    read = aerial.read_bands(Window(0, 0, 500, 300))
+    assert open_scene(aerial.raster, SceneOptions(), Summary()).grid.shape == (300, 500)  # as the page does
     expected = ground.astype(float)
     expected[:, 250:, 200:] = expected[:, 200:, 400:] = np.nan
     np.testing.assert_equal(read, expected)

@@ -13,6 +13,7 @@ from landloom.core.arrays import Floats, Indices, Shapes
 
 SIDES_M = (112, 224, 448, 896)
 STRETCH = 1.15  # a tile grows by up to this much rather than cut a group of regions in two
+MIN_PIXELS = 170  # of the image, across the wider of a region's two tiles
 MAX_FITTED = 3  # tiles across a group, beyond which they lie on a fixed lattice
 
 
@@ -36,7 +37,7 @@ def plan_squares(shapes: Shapes, pixel_m: float) -> list[tuple[Square, Indices]]
     """
     width = 4 * shapely.area(shapes) / np.maximum(shapely.length(shapes), 1e-9)
     # A coarse image needs wide tiles, or the encoder would be shown mostly blur.
-    width = np.maximum(width, SIDES_M[1] * pixel_m)
+    width = np.maximum(width, MIN_PIXELS * pixel_m)
     coarse = np.searchsorted(np.multiply(SIDES_M, STRETCH), width).clip(1, len(SIDES_M) - 1)
     plan: list[tuple[Square, Indices]] = []
     for level, side in enumerate(SIDES_M):
