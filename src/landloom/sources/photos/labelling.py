@@ -26,24 +26,25 @@ PSEUDO_PHOTOS = 12  # of each class, which keep the estimate of a small collecti
 def label_all(photos: pd.DataFrame, classifier: PhotoClassifier, embedder: Embedder) -> pd.DataFrame:
     """The output columns for photos with `path` and `field_of_view`; empty for one that cannot be read."""
     names, contents = classifier.legend.names, content_keys(photos.path)
-    # Copies of one file are labelled once, and the order of the rows does not matter.
-    photos = photos.groupby(contents).first()
     views, places = embedder.views(photos.path, photos.field_of_view)
-    everything = pd.Series(views, index=photos.index[places], dtype=object)
+    # Copies of one file are labelled once, and the order of the rows does not matter.
+    table = pd.DataFrame({"content": contents.to_numpy()[places], "name": [view.name for view in views]})
+    table = table.assign(view=pd.Series(views, dtype=object)).drop_duplicates(["content", "name"])
+    everything = table.sort_values(["content", "name"]).set_index("content").view
     # Each chunk is drawn from all over the collection.
-    count = len(views) // CHUNK + 1
+    count = len(everything) // CHUNK + 1
     parts = [_label_views(everything[start::count], classifier, embedder) for start in range(count)]
     by_view = pd.DataFrame(columns=[*range(len(names) + 2)], dtype=float)
     by_view = pd.concat([by_view, *parts])
     # A panorama shows whatever its views show.
-    totals = by_view.groupby(level=0).mean().reindex(photos.index).to_numpy()
+    totals = by_view.groupby(level=0).mean().reindex(contents).to_numpy()
     shown, indoor = totals[:, : len(names)], totals[:, -1]
     columns = label_columns(pd.DataFrame(shown / shown.sum(axis=1, keepdims=True), photos.index, names))
     columns["setting"] = pd.Series(np.where(indoor > 0.5, "indoor", "outdoor"), photos.index).mask(
         np.isnan(indoor)
     )
-    columns["relevance"] = by_view[len(names)].groupby(level=0).max()
-    return columns.loc[contents].set_axis(contents.index)
+    columns["relevance"] = by_view[len(names)].groupby(level=0).max().reindex(contents).to_numpy()
+    return columns
 
 
 def _label_views(views: pd.Series, classifier: PhotoClassifier, embedder: Embedder) -> pd.DataFrame | None:
@@ -57,7 +58,7 @@ def _label_views(views: pd.Series, classifier: PhotoClassifier, embedder: Embedd
         closer = embedder.embed_full_size(views[doubtful], classifier.sizes)
         for first, second in zip(prediction, classifier.predict(closer, 1), strict=True):
             first[doubtful] = second
-        # Likeness should come from what is shown, not from the size at which it was seen.
+        # Similarity should come from what is shown, not from the size at which it was encoded.
         vectors[doubtful] = closer - (closer - vectors[doubtful]).mean(axis=0)
     probabilities, relevance, indoor = prediction[:3]
     if classifier.relies_on_words:

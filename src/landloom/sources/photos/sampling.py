@@ -12,6 +12,7 @@ from landloom.sources.photos.embedding import Embedder
 ROUNDS = (3, 3, 4, 6, 8, 12, 24)  # further bursts encoded, each time, for a region that is undecided
 DECIDED = 5.0  # a lead, in log-odds, that further photos are most unlikely to overturn
 MIN_CHANCE = 0.08  # the least chance of showing the region for which a photo is opened
+MIN_RELEVANCE = 0.4  # a photo with less, such as one of an empty road, is not worth its full size
 AT_FULL_SIZE, FURTHER_VIEWS = 10, 2  # bursts for each region; views for each burst
 SAME_PICTURE = 0.97  # the cosine of SigLIP embeddings from which one photo is a saved-again copy of another
 CHUNK = 4000
@@ -33,10 +34,10 @@ class Sampler:
         self.burst = views.burst.to_numpy()
         self.shown = np.full((len(views), len(classifier.legend.classes)), np.nan)
         self.indoor = np.full(len(views), np.nan)
-        self._tried = np.zeros(len(views), bool)
         self.street = np.full((len(views), 2), np.nan)
         self.vectors: dict[int, Array] = {}
-        self._small_vectors: dict[int, Array] = {}
+        self._small_vectors: dict[int, Array] = {}  # copies are compared at one resolution
+        self._tried = np.zeros(len(views), bool)
 
     def encode(self, rows: Indices, resolution: int = 0) -> None:
         """Classify some views, at the smaller of the classifier's sizes (0) or the larger (1)."""
@@ -66,9 +67,8 @@ class Sampler:
     def by_region(self, found: Aggregate, values: Array, regions: Indices) -> Array:
         """The mean of the `encoded` bursts' values, each weighted by its chance of showing the region."""
         shape = len(found.bursts), self.burst.max() + 1
-        weights = csr_array((found.after, (self.lines.region, self.lines.camera)), shape)[regions][
-            :, self.encoded
-        ]
+        weights = csr_array((found.after, (self.lines.region, self.lines.camera)), shape)
+        weights = weights[regions][:, self.encoded]
         return np.asarray(weights @ values / weights.sum(axis=1)[:, None])
 
     def decide(self, exposure: Array, wanted: Mask) -> Aggregate:
@@ -97,7 +97,8 @@ class Sampler:
                 self._silence_copies(encoded() & np.isin(region, region[np.isin(burst, chosen)]))
             found = update()
         if len(self.classifier.sizes) > 1:
-            self.encode(np.flatnonzero(np.isin(self.burst, doubtful()) & self._tried), resolution=1)
+            relevant = np.nan_to_num(self.shown.sum(axis=1)) >= MIN_RELEVANCE
+            self.encode(np.flatnonzero(np.isin(self.burst, doubtful()) & relevant), resolution=1)
             found = update()
         # A burst that began with a selfie may go on to show the place.
         bursts = doubtful()

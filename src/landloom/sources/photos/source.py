@@ -30,7 +30,10 @@ TRUST = 1.0  # the source calibrates its own probabilities
 
 
 class _Part(NamedTuple):
-    """Tables for the regions of one fold that have evidence. All but `details` are indexed by region."""
+    """Tables for the regions of one fold that have evidence. All but `details` are indexed by region.
+
+    The feature `witnesses` is the number of bursts. Saved fusion models know it by that name.
+    """
 
     probabilities: pd.DataFrame
     base_rates: pd.DataFrame
@@ -83,7 +86,7 @@ class PhotoSource:
         self.trainer.report(known)
         if self.options.save_model is not None:
             classifier.save(self.options.save_model)
-        self.summary.figures["witnesses"] = int(views.burst.nunique())
+        self.summary.figures["bursts"] = int(views.burst.nunique())
         return self._as_evidence(_Part(*map(pd.concat, zip(*parts, strict=True))))
 
     def _views_and_lines(self, earlier: Sequence[Evidence]) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -97,10 +100,8 @@ class PhotoSource:
         lines, names = sampler.lines, sampler.classifier.legend.names
         sampler.encode(np.unique(lines.camera[wanted[lines.region]]))
         shares, votes = paper.vote(lines, sampler.shown, len(wanted))
-        table, details = (
-            pd.DataFrame(shares, columns=names)[wanted].dropna(),
-            photo_details(sampler, np.ones(len(lines))),
-        )
+        table = pd.DataFrame(shares, columns=names)[wanted].dropna()
+        details = photo_details(sampler, np.ones(len(lines)))
         features = pd.DataFrame({"witnesses": votes, "shop_front": np.nan}).loc[table.index]
         return _Part(table, table[:0], features, details[details.region.isin(table.index)])
 
@@ -111,13 +112,10 @@ class PhotoSource:
         rows = np.flatnonzero(found.bursts >= MIN_BURSTS)
         shapes = regions.iloc[rows]
         xy = centres(shapes.to_numpy())
-        facade, shop_front = sampler.by_region(
-            found, sampler.by_burst(sampler.street)[sampler.encoded], rows
-        ).T
-        facade = np.nan_to_num(facade)
-        prior = calibration.log_prior(
-            calibration.base_rates(legend, shapes.area.to_numpy()), found.mix, facade
-        )
+        street = sampler.by_region(found, sampler.by_burst(sampler.street)[sampler.encoded], rows)
+        facade, shop_front = np.nan_to_num(street[:, 0]), street[:, 1]
+        rates = calibration.base_rates(legend, shapes.area.to_numpy())
+        prior = calibration.log_prior(rates, found.mix, facade)
         scores = prior + calibration.log_ratios(found.log_likelihood[rows], found.bursts[rows], facade, xy)
         if teachers is not None and (count := int(teachers[rows].any(axis=1).sum())):
             vectors = sampler.by_region(found, np.array([*sampler.vectors.values()], np.float32), rows)
