@@ -15,8 +15,8 @@ from landloom.core.vocabulary.lexicon import (
     UNKNOWN,
     YIELDS,
     Language,
-    Sense,
     LexiconEntry,
+    Sense,
     languages,
     split_words,
 )
