@@ -174,3 +174,15 @@ def test_a_database_that_cannot_be_reached_is_named():
         closed.bind(("127.0.0.1", 0))
         read_vector(f"postgresql://ann:s3cret@127.0.0.1:{closed.getsockname()[1]}/town", layer="lots")
     assert "ann@127.0.0.1" in str(caught.value) and "s3cret" not in str(caught.value)
+
+
+def test_the_other_commands_read_a_database_too(address, cli):
+    commands = (
+        ("buildings label", "-o", "uses.gpkg"),
+        ("sample", "--map-column", "truth", "--size", 4, "-o", "sample.csv"),
+        ("draw", "--column", "truth", "-o", "map.html"),
+    )
+    for name, *flags in commands:
+        said = cli(*name.split(), address, "--layer", "lots", *flags, "--json")
+        assert said.status == 0, said.err
+        assert b"s3cret" not in (said.out + said.err).encode() + Path(flags[-1]).read_bytes()

@@ -65,7 +65,7 @@ class DistrictAreas:
         if isinstance(source, RowMap):
             if source.shapes is None or not source.has_area:
                 raise InputError(f"--by needs a map of polygons or pixels, and {source.name} has no areas.")
-            self.outlines = read_districts(options, source.shapes, summary)
+            self.outlines: Any = read_districts(options, source.shapes, summary)
             pieces = split_regions(source.shapes, self.outlines, summary)
             self.pieces = pieces.assign(
                 label=source.labels.to_numpy()[pieces.row], known=source.known[pieces.row]
@@ -94,7 +94,7 @@ class DistrictAreas:
             table.loc[district, "n"] = len(here)
             if len(here) < MIN_UNITS:
                 continue
-            part = np.bincount(here.unit, here.part, len(units))
+            part = np.bincount(here.unit, here.part, len(units)).astype(float)
             mapped = table.loc[district, "mapped_ha"].drop(NO_LABEL, errors="ignore")
             areas, margins = domain_areas(mapped, part, units, design)
             rows = pd.MultiIndex.from_product([[district], mapped.index])

@@ -71,7 +71,8 @@ class Expansion:
     def total(self, values: Floats) -> tuple[float, float]:
         """Estimate the total of something that each unit has per amount, and its 95% half-width."""
         terms = self._variance_terms(values)
-        return self.amount @ values, self._quantile(terms) * np.sqrt(terms.sum()) if terms.any() else 0.0
+        margin = self._quantile(terms) * np.sqrt(terms.sum()) if terms.any() else 0.0
+        return float(self.amount @ values), margin
 
     def _variance_terms(self, residual: Floats) -> Floats:
         """Each unit's part in the linearised variance of the weighted total of the residuals."""
