@@ -10,7 +10,7 @@ from sklearn.neural_network import MLPClassifier
 from landloom.core.arrays import Array, Floats, Indices
 from landloom.learning.boosting import BoostedTrees
 from landloom.learning.trees import Trees
-from landloom.sources.buildings.network import Network, compressed, network_inputs
+from landloom.sources.buildings.network import Perceptron, compressed, network_inputs
 
 # Small trees on few features at a time: larger ones learn the places, and do worse in a new one.
 _BOOSTING = {
@@ -31,7 +31,7 @@ def fit_trees(rows: Array, codes: Indices, weight: Floats, start: Any, rounds: i
 
 def fit_network(
     rows: Array, codes: Indices, weight: Floats, *, flagged: Any = (), penalty: float, seeds: int
-) -> Network:
+) -> Perceptron:
     """Fit a network from each seed, and join them side by side, which averages their log odds."""
     values, flagged = compressed(rows), np.array(flagged, np.intp)
     mean, scale = np.nanmean(values, axis=0), np.nanstd(values, axis=0) + 1e-3
@@ -51,4 +51,4 @@ def fit_network(
     hidden, output = (
         np.where(np.abs(layer) < 1e-6, 0, layer).astype(np.float32) for layer in (hidden, output)
     )
-    return Network(mean, scale, flagged, hidden, output)
+    return Perceptron(mean, scale, flagged, hidden, output)

@@ -17,7 +17,7 @@ from landloom.sources.buildings.adaptation import draw_rows
 from landloom.sources.buildings.features import SHED_AREA
 from landloom.sources.buildings.model import EnsembleMember
 from landloom.sources.buildings.options import CLASSES
-from landloom.sources.buildings.region_features import RegionFeatures, cut_footprints
+from landloom.sources.buildings.region_features import BuiltRegions, cut_footprints
 
 MOST_LOTS = (500, 200, 200, 200)  # of each class, from one place
 MOST_BLOCKS, MOST_OPEN = 300, 150
@@ -51,7 +51,7 @@ def make_examples(place: Place) -> Examples:
         [part.assign(region=part["region"] + n) for part, n in zip(pieces, starts, strict=False)]
     )
     regions, codes, weight = map(np.concatenate, (regions, codes, weight))
-    whole = RegionFeatures(regions, pieces, stock).table()
+    whole = BuiltRegions(regions, pieces, stock).table()
     if stock.kinds is None:
         return Examples(whole[weight > 0], codes[weight > 0], weight[weight > 0])
 
@@ -59,7 +59,7 @@ def make_examples(place: Place) -> Examples:
     is_zone = np.arange(len(regions)) >= starts[2]
     thinned = replace(stock, kinds=stock.kinds.where(rng.random(len(area)) < 0.25))
     hidden = ~is_zone & (rng.random(len(regions)) < 0.7)
-    whole[hidden] = RegionFeatures(regions, pieces, thinned).table()[hidden]
+    whole[hidden] = BuiltRegions(regions, pieces, thinned).table()[hidden]
     whole.loc[rng.random(len(regions)) < 0.3, whole.columns.str.startswith("floors/")] = np.nan
     turn, parts = rng.integers(3, size=len(regions)), []
     for number, dropped in enumerate([(), ("tags/",), ("tags/", "streets/")]):

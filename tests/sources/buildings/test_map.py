@@ -57,6 +57,15 @@ def test_tags_choose_among_classes_that_the_model_does_not_have(street):
     assert map_land_use(street[0], buildings=street[1], legend=legend).table.label[3] == "education"
 
 
+def test_a_school_and_a_shop_keep_their_use_inside_a_residential_district(extract, layer):
+    tags = [{"building": "house"}, {"building": "school"}, {"building": "retail"}]
+    features = [(box(40 * i + 10, 10, 40 * i + 30, 30), own) for i, own in enumerate(tags)]
+    path = extract([*features, (box(-300, -300, 400, 400), {"landuse": "residential"})])
+    lots = layer([box(40 * i, 0, 40 * i + 40, 40) for i in range(4)])
+    labels = map_land_use(lots, buildings=path).table.label
+    assert labels.tolist() == ["residential", "public", "commercial", "residential"]
+
+
 def test_a_tower_block_is_no_house(town, layer):
     footprints = pd.concat([town[["geometry"]].assign(levels=2), layer([box(400, 0, 425, 25)], levels=[15])])
     lots = layer([box(-4, -4, 14, 20), box(390, -10, 435, 35)])

@@ -10,14 +10,14 @@ from landloom.learning.softmax import softmax
 from landloom.sources.buildings.labelling import Labelling
 from landloom.sources.buildings.model import SHIPPED, BuildingModel, mean_scores
 from landloom.sources.buildings.options import SUBCLASSES
-from landloom.sources.buildings.region_features import RegionFeatures
+from landloom.sources.buildings.region_features import BuiltRegions
 
 # Of the blocks of flats in the training towns, about this share have a shop mapped in them.
 _FLATS_OVER_SHOPS = 0.05
 _TOO_TALL_FOR_A_HOUSE = 5  # floors
 
 
-def floor_space(regions: RegionFeatures, labelling: Labelling, shops: Mask) -> FloorSpace:
+def floor_space(regions: BuiltRegions, labelling: Labelling, shops: Mask) -> FloorSpace:
     """Share out each piece's floors, of which it has one unless it is known to have more.
 
     A footprint in `shops` has commerce on the ground floor, and its own use above. The more a footprint of
@@ -38,7 +38,7 @@ def floor_space(regions: RegionFeatures, labelling: Labelling, shops: Mask) -> F
 
 
 def subclass_shares(
-    regions: RegionFeatures, labelling: Labelling, shops: Mask, model: BuildingModel, run: Run
+    regions: BuiltRegions, labelling: Labelling, shops: Mask, model: BuildingModel, run: Run
 ) -> dict[str, pd.DataFrame]:
     """The shares of each class's `SUBCLASSES` in each region. Homes over shops are `mixed`."""
     stock, found = labelling.stock, {}

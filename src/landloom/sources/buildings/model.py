@@ -19,7 +19,7 @@ from landloom.learning.trees import Trees
 from landloom.regions.neighbours import Neighbours
 from landloom.regions.outlines import PATCH_SIZE
 from landloom.sources.buildings.features import FEWEST_TO_RANK, SHED_AREA, Ranking
-from landloom.sources.buildings.network import Network
+from landloom.sources.buildings.network import Perceptron
 from landloom.sources.buildings.options import CLASSES
 
 SHIPPED = Path(__file__).with_name("model.npz")
@@ -33,7 +33,7 @@ CREDIT = (
 class EnsembleMember:
     """Trees or a network over named features, followed by the ranks of those in `ranked`."""
 
-    scorer: Trees | Network
+    scorer: Trees | Perceptron
     features: list[str]
     ranked: list[str] = field(default_factory=list)
 
@@ -164,7 +164,7 @@ class BuildingModel:
         with open_model(path, "buildings") as (meta, arrays):
             members = {
                 key: EnsembleMember(
-                    (Network if f"{key}hidden" in arrays else Trees).from_arrays(arrays, key), *names
+                    (Perceptron if f"{key}hidden" in arrays else Trees).from_arrays(arrays, key), *names
                 )
                 for key, names in meta["members"].items()
             }

@@ -11,7 +11,7 @@ _MOST_DEVIATIONS = 4.0
 
 
 @dataclass(frozen=True)
-class Network(Stored):
+class Perceptron(Stored):
     """Its inputs are the standardised features, 0 where missing, and whether each of `flagged` is missing."""
 
     mean: Singles

@@ -57,7 +57,7 @@ def cut_footprints(regions: Shapes, tree: shapely.STRtree, rows: Indices) -> pd.
     )[real]
 
 
-class RegionFeatures:
+class BuiltRegions:
     """Sums up the `pieces` of footprints by region."""
 
     def __init__(self, regions: Shapes, pieces: pd.DataFrame, stock: Stock) -> None:

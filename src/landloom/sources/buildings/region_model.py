@@ -2,9 +2,9 @@
 
     log p = R * log p_region + (F + D * dominance) * (1 - tagged) * log(p_footprints / sqrt(shares)) + c
 
-`p_region` is an ensemble's, over `RegionFeatures`. `p_footprints` is the mean, by area, of the general
-building model's probabilities, whose base rates are `shares`. `dominance` is 1 for a region of one building
-and near 0 for a district. `tagged` is the share of the built area that has a use tag.
+`p_region` is an ensemble's, over the features of `BuiltRegions`. `p_footprints` is the mean, by area, of
+the general building model's probabilities, whose base rates are `shares`. `dominance` is 1 for a region of
+one building and near 0 for a district. `tagged` is the share of the built area that has a use tag.
 """
 
 import numpy as np
@@ -15,7 +15,7 @@ from landloom.core.options import Run
 from landloom.learning.softmax import softmax
 from landloom.sources.buildings.labelling import Labelling
 from landloom.sources.buildings.model import BuildingModel, mean_scores
-from landloom.sources.buildings.region_features import RegionFeatures
+from landloom.sources.buildings.region_features import BuiltRegions
 
 # R, F and D were chosen on the zones and lots of places left out of training.
 REGION_WEIGHT, FOOTPRINT_WEIGHT, DOMINANCE_WEIGHT = 0.8, 0.15, 0.45
@@ -26,7 +26,7 @@ _HALF_WEIGHT_LABELS = 200  # with so many known footprints, what they teach weig
 _PLOT_FACTOR, _GARDEN_M2, _HOUSE_M2 = 4.0, 1200.0, 100.0
 
 
-def by_footprints(regions: RegionFeatures, labelling: Labelling) -> tuple[Floats, Floats]:
+def by_footprints(regions: BuiltRegions, labelling: Labelling) -> tuple[Floats, Floats]:
     """Without the region model: the mean of each region's footprints' probabilities, and its coverage.
 
     A building accounts for `_PLOT_FACTOR` times its own area, and a garden if it is as large as a house.
@@ -38,7 +38,7 @@ def by_footprints(regions: RegionFeatures, labelling: Labelling) -> tuple[Floats
 
 
 def by_region_model(
-    model: BuildingModel, regions: RegionFeatures, labelling: Labelling, given: Mask, run: Run
+    model: BuildingModel, regions: BuiltRegions, labelling: Labelling, given: Mask, run: Run
 ) -> tuple[Floats, Floats]:
     """Each region's probabilities of `CLASSES`, and its coverage: the chance that it is built-up land at all.
 
@@ -72,11 +72,11 @@ def by_region_model(
     return known + unknown[:, None] * probabilities, np.nan_to_num(coverage)
 
 
-def _weights(regions: RegionFeatures, labelling: Labelling) -> Floats:
+def _weights(regions: BuiltRegions, labelling: Labelling) -> Floats:
     return np.asarray(regions.area * labelling.weights[regions.footprint])
 
 
-def _means(regions: RegionFeatures, values: Floats, weight: Floats) -> Floats:
+def _means(regions: BuiltRegions, values: Floats, weight: Floats) -> Floats:
     """Each region's weighted mean of each column of its footprints' `values`; NaN where it has none."""
     sums = np.column_stack([regions.total(weight * column) for column in values[regions.footprint].T])
     total = regions.total(weight)[:, None]

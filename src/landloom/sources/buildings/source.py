@@ -17,7 +17,7 @@ from landloom.regions.outlines import box_sides, centres
 from landloom.sources.buildings.floor_space import floor_space, subclass_shares
 from landloom.sources.buildings.labelling import Labeller, Labelling
 from landloom.sources.buildings.options import CLASSES, SUBCLASSES, BuildingOptions
-from landloom.sources.buildings.region_features import RegionFeatures, cut_footprints
+from landloom.sources.buildings.region_features import BuiltRegions, cut_footprints
 from landloom.sources.buildings.region_model import by_footprints, by_region_model
 from landloom.sources.buildings.survey import surveyed
 from landloom.sources.buildings.tags import kinds_of_tags
@@ -45,7 +45,7 @@ class BuildingSource:
         stock, parts = labelling.stock, np.array_split(np.arange(count), count // _REGIONS_A_TASK + 1)
         cut = partial(cut_footprints, self.regions, stock.tree)
         pieces = pd.concat(run_tasks(cut, parts, run.local), ignore_index=True)
-        regions = RegionFeatures(self.regions, pieces, stock)
+        regions = BuiltRegions(self.regions, pieces, stock)
         built = regions.total(regions.area) > 0
 
         means, coverage = by_footprints(regions, labelling)
@@ -84,7 +84,7 @@ class BuildingSource:
             shops |= (kinds_of_tags(self.labeller.footprints.rows, osm.USE_TAGS) == "retail").to_numpy()
         return shops
 
-    def _describe(self, labelling: Labelling, regions: RegionFeatures, built: Mask) -> None:
+    def _describe(self, labelling: Labelling, regions: BuiltRegions, built: Mask) -> None:
         used = np.unique(regions.footprint)
         self.summary.figures |= {
             "footprints": len(labelling.decided_by),

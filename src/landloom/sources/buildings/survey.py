@@ -7,7 +7,7 @@ import shapely
 from landloom.core.arrays import Floats, Mask, Shapes
 
 WIDEST_GAP_M = 600.0  # a wider stretch with no footprint may be a missing tile or the next town
-_MARGIN_M = 40.0
+_MARGIN_M = 20.0
 _CELL_M = 50.0
 
 

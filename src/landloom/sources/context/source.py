@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+import shapely
 
-from landloom.core.arrays import Mask
+from landloom.core.arrays import Floats, Mask
 from landloom.core.errors import listed
 from landloom.core.evidence import Evidence, Study
 from landloom.core.matches import own_classes
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 DOMINANT = 0.6  # the share of a region that one class must cover to be its label
 SHARE_EXPONENT = 3  # a use with four fifths of a region is almost surely its main one
 TRUST = 0.95  # a layer states what the other sources infer
+EXCEPTIONS = 0.7  # leaves a zone odds of about 5 to 1, as tagged buildings in mapped residential zones show
 MOST_LISTED = 200  # unmatched values in the summary
 
 
@@ -73,7 +75,8 @@ class ContextSource:
         # The buildings and points that another source has counted only help it to choose among its classes.
         counted = self._counted_by(earlier)
         refinement = self._support(spots, matched).iloc[:, :-1] * counted if counted.any() else None
-        cover = self._support(*self._with_grass_told_apart(areas))
+        visible = self._with_grass_told_apart(areas)
+        cover = self._support(*visible)
         support = cover + self._support(spots, matched * ~counted)
         odds = (support.iloc[:, :-1] + 1e-9) ** SHARE_EXPONENT
 
@@ -83,7 +86,7 @@ class ContextSource:
         found = Evidence(
             self.name,
             odds.div(odds.sum(axis=1), axis=0),
-            support.iloc[:, -1].clip(upper=1).to_numpy(),
+            (support.iloc[:, -1].to_numpy() - self._exceptions(*visible, earlier, refinement)).clip(0, 1),
             features,
             self.summary,
             (details[:0] if is_measure else details).reset_index(drop=True),
@@ -149,6 +152,33 @@ class ContextSource:
         sums = by_region(pairs, weights, len(self.shapes))
         # Points may stand for more ground than their region has.
         return pd.DataFrame(sums / np.maximum(sums[:, -1:], 1), columns=weights.columns)
+
+    def _exceptions(
+        self,
+        areas: pd.DataFrame,
+        matched: pd.DataFrame,
+        earlier: Sequence[Evidence],
+        tagged: pd.DataFrame | None,
+    ) -> Floats:
+        """The coverage to give up on regions that have buildings, and are small parts of large zones.
+
+        A residential zone holds most of a town's schools and a third of its shops, so it says little of one
+        lot. Nor does any built-up zone say much of a lot whose own building is tagged.
+        """
+        prior = next((item for item in earlier if item.is_prior), None)
+        if prior is None or "size" not in areas:
+            return np.zeros(len(self.shapes))
+        legend, classes = self.study.legend, own_classes(prior)
+        homes = ["residential", *prior.subclasses.get("residential", ())]
+        kinds = {
+            name: matched.loc[:, legend.meanings(prior.source, own).any(axis=0)].any(axis=1)
+            for name, own in (("homes", homes), ("built", classes))
+        }
+        part = shapely.area(self.shapes)[areas["region"].to_numpy(np.intp)] / areas["size"].to_numpy(float)
+        small = areas.assign(share=areas["share"] * (1 - np.sqrt(part.clip(max=1))))
+        in_homes, in_built = by_region(small, pd.DataFrame(kinds, dtype=float), len(self.shapes)).T
+        own_tags = 0 if tagged is None else tagged.max(axis=1).to_numpy()
+        return np.asarray(EXCEPTIONS * np.maximum(in_homes * prior.coverage, in_built * own_tags))
 
     def _counted_by(self, earlier: Sequence[Evidence]) -> Mask:
         """The classes for which an earlier source has used this extract's buildings and points."""
