@@ -33,7 +33,7 @@ NODATA, BACKGROUND = 255, 240
 
 
 @dataclass(frozen=True)
-class Picture:
+class BackdropView:
     """A JPEG that fills `bounds` in the map's CRS."""
 
     jpeg: bytes
@@ -99,11 +99,11 @@ class Backdrop:
         metres = max(bounds[2] - bounds[0], bounds[3] - bounds[1])
         return math.ceil(metres / self.pixel_metres * (6 if self.is_coarse else 1))
 
-    def overview(self) -> Picture:
+    def overview(self) -> BackdropView:
         """All that lies under the map."""
         return self.picture(self.bounds, min(self.side_for(self.bounds), MAX_SIDE))
 
-    def picture(self, bounds: Bounds, side: int) -> Picture:
+    def picture(self, bounds: Bounds, side: int) -> BackdropView:
         """Any part, with `side` pixels along its longer side."""
         planes = []
         for number, (values, grid) in enumerate(self._read(bounds, side)):
@@ -117,7 +117,7 @@ class Backdrop:
         pixels[(pixels == NODATA).all(axis=2)] = BACKGROUND
         file = io.BytesIO()
         Image.fromarray(pixels if len(planes) > 1 else pixels[..., 0]).save(file, "jpeg", quality=72)
-        return Picture(file.getvalue(), bounds)
+        return BackdropView(file.getvalue(), bounds)
 
     def _read(self, bounds: Bounds, side: int) -> list[tuple[Singles, Grid]]:
         """Each band's values under `bounds`, at no more than twice the detail of `side`, and their grid."""

@@ -17,7 +17,7 @@ from landloom.io.labels import SAME_PLACE_M
 from landloom.io.tables import find_column, require_column, respelt
 from landloom.publish.content import Content, Rows, rows_content
 from landloom.publish.outlines import Outlines
-from landloom.publish.page.backdrop import MAX_SIDE, Backdrop, Picture
+from landloom.publish.page.backdrop import MAX_SIDE, Backdrop, BackdropView
 from landloom.publish.page.build import MAX_VERTICES, Page, within_budget
 
 # All that `assess` reads of a sample. Its other columns came from the input, and may be private.
@@ -74,7 +74,7 @@ def _pixels_under(points: gpd.GeoSeries, grid: Grid) -> Array:
     return np.asarray(to_metric(gpd.GeoSeries(placed, crs=grid.crs.to_wkt()), points.crs).to_numpy())
 
 
-def _close_views(backdrop: Backdrop, shapes: Array) -> list[Picture]:
+def _close_views(backdrop: Backdrop, shapes: Array) -> list[BackdropView]:
     """The ground around each unit in full detail, unless the overview already has that."""
     if backdrop.side_for(backdrop.bounds) <= MAX_SIDE:
         return []

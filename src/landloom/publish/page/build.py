@@ -22,7 +22,7 @@ from landloom.publish.streets import STYLES
 from landloom.publish.templates import data_url, render
 
 if TYPE_CHECKING:
-    from landloom.publish.page.backdrop import Backdrop, Picture
+    from landloom.publish.page.backdrop import Backdrop, BackdropView
     from landloom.publish.page.photos import PagePhotos
 
 METRES_PER_UNIT = 0.1
@@ -105,7 +105,7 @@ class Page:
         ]
         self.pack.add_json("photos", photos.described())
 
-    def add_backdrop(self, backdrop: "Backdrop", details: Sequence["Picture"] = ()) -> None:
+    def add_backdrop(self, backdrop: "Backdrop", details: Sequence["BackdropView"] = ()) -> None:
         """Put an image under the map, with sharper `details` of some parts."""
         pictures = [
             {"image": data_url(picture.jpeg, "jpeg"), "bounds": in_units(picture.bounds)}

@@ -1,6 +1,6 @@
 // Put the page together. A mode (exploring, or labelling a sample) decides what is painted and clicked.
 
-class Page {
+class MapPage {
   // `parts` are the classes that differ between map.html and `landloom review`.
   constructor(data, parts) {
     this.data = data;
@@ -49,7 +49,7 @@ class Page {
 
 async function start(parts) {
   try {
-    const page = new Page(await loadData(), parts);
+    const page = new MapPage(await loadData(), parts);
     await page.backdrop?.load(page.backdrop.pictures[0]);
     page.enter(page.sampling?.isUnderWay ? page.sampling : page.explore);
     byId("status").hidden = true;
