@@ -30,7 +30,7 @@ from landloom.io.storable import note_changed_columns
 from landloom.io.tables import write_table
 from landloom.io.vectors import read_vector
 from landloom.learning.estimator import Estimator
-from landloom.project.files import is_project
+from landloom.project.files import is_as_written, is_project
 from landloom.project.loading import load_project
 from landloom.project.recording import record_path, record_project
 from landloom.project.schema import Project, ProjectOptions, RegionOptions
@@ -160,7 +160,8 @@ def map_land_use(
 
 def _claim(folder: Path | None, project: Project, run: Run, regions: Any) -> list[Path]:
     """The inputs are named first, since where the project is recorded depends on them."""
-    models = claim_outputs(run, [], regions, *project.tables().values())
+    recorded = is_project(regions) and is_as_written(Path(regions))  # its rerun may bring it up to date
+    models = claim_outputs(run, [], None if recorded else regions, *project.tables().values())
     if folder is None:
         return models
     names = [*MAP_FILES, *[DISTRICTS_FILE] * (project.regions.by is not None)]
