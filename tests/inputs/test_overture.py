@@ -85,6 +85,13 @@ def test_buildings_come_back_with_their_records(town):
     assert len(gpd.read_parquet(output)) == 12
 
 
+def test_buildings_classes_and_floors_are_read(town):
+    source = published(town, town.houses, "building", BUILDING)
+    result = landloom.label_buildings(source)
+    assert result.table["decided_by"].eq("known").tolist() == [True] * 11 + [False]
+    assert result.summary.figures["footprints_with_floors"] == 11
+
+
 def test_a_map_of_its_land_use_is_made_sampled_and_drawn(town):
     source = published(town, town.lots, "land_use", {"subtype": "developed"}, **{"class": TRUTH})
     buildings = published(town, town.houses, "building", BUILDING)

@@ -87,7 +87,7 @@ def translate(
         support = favour * (own / np.maximum(favour @ table.T, 1e-12) @ table)
     else:
         support = own @ table
-    return support, own[:, claims.any(axis=1)].sum(axis=1), claims.any(axis=0)
+    return support, own[:, claims.any(axis=1)].sum(axis=1), np.asarray(claims.any(axis=0))
 
 
 def opinion_of(evidence: Evidence, legend: Legend, trust: float, refinement: Floats | None = None) -> Opinion:

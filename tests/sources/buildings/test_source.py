@@ -57,3 +57,8 @@ def test_an_empty_lot_is_vacant_only_between_footprints(evidence, town):
     footprints = pd.concat([town.geometry, town.translate(5000)], ignore_index=True)
     found = evidence([among, beyond, between_towns], footprints)
     assert found.features.isna().all(axis=1).tolist() == [False, True, True]
+
+
+def test_regions_that_hold_no_footprint_have_no_evidence(evidence, layer):
+    found = evidence([box(20, 0, 80, 10)], layer([box(0, 0, 10, 10), box(90, 0, 100, 10)]))
+    assert found.coverage.tolist() == [0] and found.floor_space.ground.tolist() == [0]

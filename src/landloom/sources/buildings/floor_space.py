@@ -52,8 +52,9 @@ def subclass_shares(
             shares[stock.floors >= _TOO_TALL_FOR_A_HOUSE] = np.equal(finer, "apartments") * 1.0
         for kind in finer:
             shares[stock.holding([kind])] = np.equal(finer, kind) * 1.0
-        for kind in finer if stock.kinds is not None else ():
-            shares[(stock.kinds == kind).to_numpy()] = np.equal(finer, kind) * 1.0
+        if stock.kinds is not None:
+            for kind in finer:
+                shares[(stock.kinds == kind).to_numpy()] = np.equal(finer, kind) * 1.0
         if name == "residential":
             mixed: Floats = np.where(shops, 1, _FLATS_OVER_SHOPS * shares["apartments"])
             shares = shares.mul(1 - mixed, axis=0).assign(mixed=mixed)

@@ -5,7 +5,7 @@ in any CRS. A missing shape gives NaN or None.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import geopandas as gpd
 import numpy as np
@@ -20,7 +20,9 @@ from landloom.regions.outlines import PATCH_SIZE, Walls, walls_of
 from landloom.sources.buildings.centreline import CentreLines, branching_of, centre_lines_of
 from landloom.sources.buildings.skeleton import as_lines, skeletons_of
 
-Polygons = shapely.Geometry | Sequence[shapely.Geometry | None] | Shapes | gpd.GeoSeries | gpd.GeoDataFrame
+Polygons: TypeAlias = (
+    shapely.Geometry | Sequence[shapely.Geometry | None] | Shapes | gpd.GeoSeries | gpd.GeoDataFrame
+)
 _CORNER = np.radians(20)
 _STRAIGHT = np.radians(3)
 

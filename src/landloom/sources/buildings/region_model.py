@@ -61,9 +61,12 @@ def by_region_model(
     adapted, plots = by_footprints(regions, labelling)
     local = given.sum() / (given.sum() + _HALF_WEIGHT_LABELS)
     probabilities = softmax((1 - local) * scores + local * np.log(adapted + 1e-6))
-    # A tagged footprint sets a floor under its class, as far as it is the region's only one.
-    tagged = _means(regions, uses * (labelling.decided_by == "known").to_numpy()[:, None], weight**2)
-    tagged *= (regions.total(weight**2) / np.maximum(regions.total(weight), 1e-9) ** 2)[:, None]
+    # A tagged footprint sets a floor under its class, as far as it is the region's only main building.
+    main = regions.area * ~labelling.outbuildings[regions.footprint]
+    tagged = np.nan_to_num(
+        _means(regions, uses * (labelling.decided_by == "known").to_numpy()[:, None], main**2)
+    )
+    tagged *= (regions.total(main**2) / np.maximum(regions.total(main), 1e-9) ** 2)[:, None]
     probabilities = _at_least(probabilities, TAG_IS_RIGHT * tagged)
 
     known = _means(regions, uses * given[:, None], weight)
