@@ -186,6 +186,8 @@ def _write(folder: Path, project: Project, found: Findings, table: Any, lines: A
         record_project(project, found.rows, draft, folder, summary)
         if found.districts is not None:
             write_table(pd.DataFrame(summary.figures["districts"]), draft / DISTRICTS_FILE)
+        elif (folder / DISTRICTS_FILE).exists():
+            summary.note(f"{folder / DISTRICTS_FILE} is from an earlier map. Add --by to make it again.")
         publish_map(
             draft,
             table,
