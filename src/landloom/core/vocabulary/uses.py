@@ -51,8 +51,8 @@ def uses_of_tag(key: str, value: str) -> tuple[str, ...]:
 
 
 def usual_colour(uses: Sequence[str]) -> str:
-    """The colour that planners give the first of these uses, or nothing."""
-    entries = (_tree()[wider] for use in uses for wider in lineage(use))
+    """The colour that planners give one of these uses, else a wider use of theirs, else nothing."""
+    entries = (_tree()[name] for name in (*uses, *(wider for use in uses for wider in lineage(use))))
     return next((entry["colour"] for entry in entries if "colour" in entry), "")
 
 
