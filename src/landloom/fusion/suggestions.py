@@ -21,7 +21,7 @@ from landloom.learning.calibration import log_odds
 
 # These were chosen with benchmarks/labelling.py.
 SIMILAR = 12  # each region can learn from the labels of so many that are most like it
-TAUGHT = 0.45  # the part of its error that one such label mends
+TAUGHT = 0.12  # the part of its error that one such label mends
 REMAINING = 0.5  # what each such label leaves for the next to teach
 UNLABELLED = 0.3  # what a region with no label counts for, against one with a wrong label
 _FEW = 10  # regions added to each class's total, so that one that is hardly there does not take every label
