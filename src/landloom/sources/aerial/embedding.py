@@ -16,7 +16,7 @@ from landloom.core.summary import Summary
 from landloom.encoders.encoder import Siglip
 from landloom.encoders.patches import embed_parts, encode_patches, prepare
 from landloom.regions.zonal import coverage
-from landloom.sources.aerial.pictures import Picture, Stretch, read_picture
+from landloom.sources.aerial.pictures import TileImage, Stretch, read_picture
 from landloom.sources.aerial.reading import Aerial
 from landloom.sources.aerial.tiling import Square, plan_squares
 
@@ -54,7 +54,7 @@ class _Pooler:
             sums[i] = self._sums(picture, own, *batch[i][1:])
         return sums, encoded
 
-    def _sums(self, picture: Picture, patches: Singles, shapes: Shapes, context: Floats) -> Floats:
+    def _sums(self, picture: TileImage, patches: Singles, shapes: Shapes, context: Floats) -> Floats:
         grid = round(len(patches) ** 0.5)
         spots, (left, top, side) = grid * SPOTS, picture.square
         placed = shapely.transform(shapes, lambda xy: (xy - (left, top)) * (spots / side))
@@ -112,7 +112,7 @@ def pool_regions(aerial: Aerial, shapes: Shapes, projection: Singles, run: Run, 
     return Pooled(totals[:, : projection.shape[1]], colours)
 
 
-def _colours(picture: Picture, spots: int) -> Floats:
+def _colours(picture: TileImage, spots: int) -> Floats:
     """The `COLOURS` of each spot. Shares of the total do not depend on exposure or shade."""
     small = Image.fromarray(picture.pixels).resize((spots, spots), Image.Resampling.BOX)
     levels = np.asarray(small, float).reshape(-1, 3) + 1

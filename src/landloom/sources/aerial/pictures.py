@@ -20,7 +20,7 @@ USUAL_MEDIAN = 0.4  # of an orthophoto's levels, from 0 to 1
 
 
 @dataclass(frozen=True)
-class Picture:
+class TileImage:
     """The pixels of a square, which of them are real, and how many of the image's own lie across it."""
 
     square: Square
@@ -73,7 +73,7 @@ def shows_colour(aerial: Aerial, shapes: Shapes) -> bool:
     return not some_data
 
 
-def read_picture(aerial: Aerial, stretch: Stretch, size: int, square: Square) -> Picture | None:
+def read_picture(aerial: Aerial, stretch: Stretch, size: int, square: Square) -> TileImage | None:
     """Read a square at `size` pixels a side, or give None if it has no data.
 
     At the edge of the data it moves inwards, and if the data are narrower than it, it shrinks to them.
@@ -101,7 +101,7 @@ def read_picture(aerial: Aerial, stretch: Stretch, size: int, square: Square) ->
     pixels = np.pad(pixels, ((0, below), (0, right), (0, 0)), "symmetric")
     valid = np.pad(valid, ((0, below), (0, right)))
     left, top = corner + metres * before
-    return Picture(
+    return TileImage(
         Square(left, top, side),
         np.asarray(Image.fromarray(pixels).resize((size, size), Image.Resampling.BICUBIC)),
         np.asarray(Image.fromarray(valid).resize((size, size), Image.Resampling.NEAREST)),
