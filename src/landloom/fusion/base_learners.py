@@ -24,7 +24,7 @@ ROUNDS = (50, 120)  # one for each 20 examples, within these
 BOOSTING = {
     "learning_rate": 0.13,
     "num_leaves": 16,
-    "feature_fraction": 0.15,
+    "feature_fraction": 0.3,
     "extra_trees": True,
     "max_bin": 31,
     "min_data_in_bin": 1,

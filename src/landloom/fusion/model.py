@@ -119,14 +119,14 @@ class FusionModel:
         # A tie among classes that had no labels is still a tie.
         return Prediction(probabilities, decided_by).only(pd.notna(decided_by))
 
-    def places_in(self, features: FeatureTable) -> list[int]:
+    def places_in(self, features: FeatureTable) -> Indices:
         """Where the model's columns are among a map's features."""
         places = {name: place for place, name in enumerate(features.names)}
         if missing := [name for name in self.columns if name not in places]:
             raise InputError(
                 f"The model needs {listed(missing, 3)}. Give the same kinds of layer as it learned from."
             )
-        return [places[name] for name in self.columns]
+        return np.array([places[name] for name in self.columns], np.intp)
 
     def _stack_for(self, sources: list[str]) -> Stack:
         """The stack for a map's sources. One that is new to the model is pooled with what the model says."""
@@ -192,7 +192,9 @@ def read_model(path: Any) -> tuple[FusionModel | None, Legend, dict[str, Any]]:
             meta["balance"] = 0.0
             arrays["weights"] = np.append(arrays["weights"], 0)
             arrays["open_trust"] = np.outer([0, 1], np.ones(len(meta["open_classes"])))
-        parts = {name: meta[name] for name in _META} | {name: arrays[name] for name in _ARRAYS}
+        parts: dict[str, Any] = {name: meta[name] for name in _META} | {
+            name: arrays[name] for name in _ARRAYS
+        }
         model = FusionModel(
             **parts, learners=BaseLearners.from_arrays(arrays), stack=Stack.from_arrays(arrays)
         )
