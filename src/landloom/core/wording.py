@@ -15,6 +15,8 @@ _FLAG = re.compile(
     r"(?: ([\"'][^\"']+[\"']|(?:paper|tags|cuda|commons|flickr)\b|[\w.:*-]*[A-Z\d=][\w.:,=*/-]*(?<![.,:])))?"
 )
 _KEYWORDS = {None: "output", "from": "sources"}
+_log = logging.getLogger("landloom")
+_log.addHandler(logging.NullHandler())  # the result's notes have it too, so it shows only if logging is on
 _from_command = ContextVar("from_command", default=False)
 
 
@@ -39,7 +41,7 @@ def show_now(message: str) -> None:
     if _from_command.get():
         print(for_caller(message), file=sys.stderr)
     else:
-        logging.getLogger("landloom").warning(for_caller(message))
+        _log.warning(for_caller(message))
 
 
 def in_keywords(message: str) -> str:
