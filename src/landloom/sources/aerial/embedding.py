@@ -16,7 +16,7 @@ from landloom.core.summary import Summary
 from landloom.encoders.encoder import Siglip
 from landloom.encoders.patches import embed_parts, encode_patches, prepare
 from landloom.regions.zonal import coverage
-from landloom.sources.aerial.pictures import TileImage, Stretch, read_picture
+from landloom.sources.aerial.pictures import Stretch, TileImage, read_picture
 from landloom.sources.aerial.reading import Aerial
 from landloom.sources.aerial.tiling import Square, plan_squares
 
