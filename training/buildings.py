@@ -23,6 +23,7 @@ from landloom.sources.buildings.features import Ranking, is_wide
 from landloom.sources.buildings.model import SHIPPED, BuildingModel, EnsembleMember, GeneralModel
 from landloom.sources.buildings.options import CLASSES, SUBCLASSES
 from landloom.sources.buildings.paper import MEASURES
+from landloom.sources.buildings.tags import CLASS_OF
 
 MOST_ROWS = (1200, 500, 500, 500)  # of each class, from one place
 BALANCE = 0.6  # rare classes are favoured by their share to this power; the log odds are then corrected
@@ -123,10 +124,11 @@ def _shares(codes: np.ndarray) -> Floats:
 
 
 def print_centroids(places: Sequence[Place]) -> None:
-    """Values for the constants of `buildings/paper.py`. Every place and class counts the same."""
-    classes = [
-        p.stock.features[MEASURES][p.codes >= 0].astype(float).groupby(p.codes[p.codes >= 0]) for p in places
-    ]
+    """Values for the constants of `buildings/paper.py`. Labels that came from zones do not count."""
+    classes = []
+    for place in places:
+        own = (place.codes >= 0) & (place.stock.kinds is None or place.kinds.isin(CLASS_OF).to_numpy())
+        classes.append(place.stock.features[MEASURES][own].astype(float).groupby(place.codes[own]))
     print("CENTROIDS", np.mean([group.mean() for group in classes], axis=0).round(2).tolist())
     print("SPREAD", np.mean([group.std() for group in classes], axis=(0, 1)).round(2).tolist())
 

@@ -66,6 +66,13 @@ def test_a_school_and_a_shop_keep_their_use_inside_a_residential_district(extrac
     assert labels.tolist() == ["residential", "public", "commercial", "residential"]
 
 
+def test_a_village_inside_a_large_farmland_polygon_is_no_farmland(town, layer):
+    fields = layer([box(-2000, -2000, 3000, 3000)], use=["farmland"])
+    regions = layer([box(-10, -10, 370, 420), box(-900, 0, -100, 400)])
+    table = map_land_use(regions, buildings=town[["geometry"]], context=fields).table
+    assert table.label.tolist() == ["residential", "farmland"]
+
+
 def test_a_tower_block_is_no_house(town, layer):
     footprints = pd.concat([town[["geometry"]].assign(levels=2), layer([box(400, 0, 425, 25)], levels=[15])])
     lots = layer([box(-4, -4, 14, 20), box(390, -10, 435, 35)])

@@ -11,8 +11,8 @@ from landloom.sources.buildings.options import CLASSES
 MEASURES = ["effective_width", "branching_degree"]
 
 # The paper gives no centroids. `training/buildings.py` prints these, in the order of `CLASSES`.
-CENTROIDS = np.array([[8.5, 0.27], [12.4, 0.21], [16.8, 0.21], [13.9, 0.41]])
-SPREAD = np.array([9.1, 0.47])
+CENTROIDS = np.array([[8.4, 0.26], [12.4, 0.21], [16.2, 0.22], [13.2, 0.39]])
+SPREAD = np.array([9.1, 0.49])
 
 # The paper's rewards for the labels of two neighbours.
 MATRIX = np.array(

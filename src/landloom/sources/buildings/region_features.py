@@ -35,7 +35,6 @@ _PLAIN = (
         for step in (1, 4, 16)
     ),
     *("party_wall_4", "convexity_4", "small_4", "relative_size_48", "relative_width_48"),
-    *("log_density_150m", "log_density_500m", "centrality_150m", "centrality_500m"),
 )
 
 

@@ -163,22 +163,24 @@ class ContextSource:
         """The coverage to give up on regions that have buildings, and are small parts of large zones.
 
         A residential zone holds most of a town's schools and a third of its shops, so it says little of one
-        lot. Nor does any built-up zone say much of a lot whose own building is tagged.
+        lot. Nor does farmland, forest or sea that is drawn around a village, nor any built-up zone where the
+        lot's own building is tagged.
         """
         prior = next((item for item in earlier if item.is_prior), None)
         if prior is None or "size" not in areas:
             return np.zeros(len(self.shapes))
         legend, classes = self.study.legend, own_classes(prior)
-        homes = ["residential", *prior.subclasses.get("residential", ())]
+        homes = legend.meanings(prior.source, ["residential", *prior.subclasses.get("residential", ())])
+        rural = np.isin(legend.names, legend.classes_of_uses(["farmland", "forest", "water"]))
         kinds = {
-            name: matched.loc[:, legend.meanings(prior.source, own).any(axis=0)].any(axis=1)
-            for name, own in (("homes", homes), ("built", classes))
+            "loose": matched.loc[:, homes.any(axis=0) | rural].any(axis=1),
+            "built": matched.loc[:, legend.meanings(prior.source, classes).any(axis=0)].any(axis=1),
         }
         part = shapely.area(self.shapes)[areas["region"].to_numpy(np.intp)] / areas["size"].to_numpy(float)
         small = areas.assign(share=areas["share"] * (1 - np.sqrt(part.clip(max=1))))
-        in_homes, in_built = by_region(small, pd.DataFrame(kinds, dtype=float), len(self.shapes)).T
+        in_loose, in_built = by_region(small, pd.DataFrame(kinds, dtype=float), len(self.shapes)).T
         own_tags = 0 if tagged is None else tagged.max(axis=1).to_numpy()
-        return np.asarray(EXCEPTIONS * np.maximum(in_homes * prior.coverage, in_built * own_tags))
+        return np.asarray(EXCEPTIONS * np.maximum(in_loose * prior.coverage, in_built * own_tags))
 
     def _counted_by(self, earlier: Sequence[Evidence]) -> Mask:
         """The classes for which an earlier source has used this extract's buildings and points."""
