@@ -104,7 +104,7 @@ def test_the_papers_decision_comes_through_and_nothing_is_learned(said, fused):
     columns, summary = fused(said("buildings", own, coverage=0.02), known=known, paper=True)
     assert columns.label.tolist() == known[:20] + own.idxmax(axis=1).tolist()[20:]
     np.testing.assert_allclose(columns.confidence[20:], own.max(axis=1)[20:])
-    assert summary.figures["cross_validation"]["overall_accuracy"] == 0
+    assert summary.figures["cross_validation_near_labels"]["overall_accuracy"] == 0
 
 
 def test_without_known_labels_the_accuracy_is_said_to_be_unknown(said, fused):

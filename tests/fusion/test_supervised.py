@@ -244,3 +244,9 @@ def test_a_model_whose_parts_disagree_is_refused(planted, fused, tmp_path):
         save_model(tmp_path / part, "map", meta, arrays | {part: arrays[part][:-1]})
         with pytest.raises(InputError, match="damaged"):
             fused(survey, legend=LEGEND, model=tmp_path / part)
+
+
+def test_one_correction_does_not_label_a_map_that_had_no_labels(said, fused):
+    blind = said("survey", {"other": np.ones(20)}, features={"x": np.arange(20)})
+    columns, _ = fused(blind, legend=LEGEND, known=some(np.full(20, "a"), [3]), origin="corrected")
+    assert columns.label.count() == 1

@@ -20,6 +20,8 @@ from landloom.learning.mrf import known_excess
 
 Sources = frozenset[str]
 NONE: Sources = frozenset()
+# The log loss must fall by this much without a source, so that a few labels do not drop it by chance.
+MARGIN = 2.0
 
 
 class StackFit(NamedTuple):
@@ -101,11 +103,17 @@ class FusionTrainer:
         return out_of_fold(predict, self.examples.folds, (len(self.examples.classes),), run=self.study.run)
 
     def useless_sources(self) -> Sources:
-        """The sources without whose features the held-out examples are predicted better."""
+        """The sources without whose features the held-out examples are predicted better.
+
+        Picked labels are the hard cases, on which nothing helps much, so only the others judge.
+        """
+        targets = self.examples.targets * self.examples.representative[:, None]
+        if not targets.any():
+            return NONE
 
         @cache
         def log_loss(dropped: Sources) -> float:
-            terms, targets = self.own_terms(dropped), self.examples.targets
+            terms = self.own_terms(dropped)
             return float(-(targets * np.log(Stack.fit(terms, targets).predict_proba(terms) + 1e-9)).sum())
 
         needs = self.inputs.features.needs
@@ -113,6 +121,6 @@ class FusionTrainer:
         names = [frozenset([item.source]) for item in self.inputs.sources if item.source in used]
         useless = NONE
         for name in sorted(names, key=log_loss):
-            if log_loss(name) < log_loss(NONE) and log_loss(useless | name) < log_loss(useless):
+            if log_loss(name) + MARGIN < log_loss(NONE) and log_loss(useless | name) < log_loss(useless):
                 useless |= name
         return useless

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from landloom.core.arrays import Floats, Mask
 from landloom.core.errors import InputError, listed
 from landloom.core.evidence import Evidence, Study, label_columns
-from landloom.core.known import SUGGESTED
+from landloom.core.known import CONFIRMED, CORRECTED
 from landloom.core.percentages import percent
 from landloom.core.summary import Summary
 from landloom.fusion.floor_space import floor_columns
@@ -123,10 +123,13 @@ class Fusion:
         return prediction
 
     def learns(self, study: Study) -> bool:
-        """Whether the labels tell classes apart. A correction alone does: it stands against the map."""
-        usable = study.folds >= 0
-        reviewed = ~study.representative & (study.labels.origin != SUGGESTED).to_numpy()
-        return not self.paper and bool(study.known[usable].nunique() > 1 or reviewed[usable].any())
+        """Whether there are examples of two classes. A correction brings some of the map's own labels."""
+        classes = 0 if self.paper else study.known[study.folds >= 0].nunique()
+        if classes == 1 and study.labels.origin.isin([CORRECTED, CONFIRMED]).any():
+            from landloom.fusion.training_set import TrainingSet
+
+            classes = len(TrainingSet.of(study, self.inputs, self.start).classes)
+        return classes > 1
 
     def unlearned(self) -> tuple[Prediction, str]:
         """The rows' prediction where nothing is learned, and its method."""
@@ -137,14 +140,14 @@ class Fusion:
     def run(self, summary: Summary) -> pd.DataFrame:
         """Give the map's columns, and describe the map in `summary`."""
         if self.learns(self.study):
-            prediction, scores, beyond = self._learn(summary)
+            prediction, scores = self._learn(summary)
         else:
-            (prediction, summary.method), scores, beyond = self.unlearned(), None, 0.0
-            if not self.options.model:
-                scores = self._score(
-                    prediction.labelled,
-                    lambda s: (self.pooling.without(s) if s else prediction).probabilities,
-                )
+            prediction, summary.method = self.unlearned()
+            scores = self._score(
+                prediction,
+                prediction.labelled,
+                lambda source: (self.pooling.without(source) if source else prediction).probabilities,
+            )
         if figures := self.saved[1]:
             summary.note(
                 f"Where it was learned, the model got {percent(figures['overall_accuracy'])} of "
@@ -158,11 +161,11 @@ class Fusion:
             )
         columns = map_columns(self.study, self.pooling.evidence, prediction)
         _describe(columns, self.study, summary)
-        state_accuracy(scores, beyond, self.study, summary)
+        state_accuracy(scores, self.study, summary)
         _gather(self.pooling.evidence, summary)
         return columns
 
-    def _learn(self, summary: Summary) -> tuple[Prediction, dict[str, Any] | None, float]:
+    def _learn(self, summary: Summary) -> tuple[Prediction, dict[str, Any] | None]:
         from landloom.fusion.cross_validation import FusionTrainer
         from landloom.fusion.model import write_model
         from landloom.fusion.supervised import LearnedMap
@@ -173,9 +176,10 @@ class Fusion:
             trainer = FusionTrainer(study, inputs, self.start, self.estimator)
             learned = LearnedMap(trainer, trainer.useless_sources(), options)
             prediction, held_out = inputs.to_rows(learned.prediction), learned.held_out()
-            # A saved model may have learned from these very labels, so they cannot score it.
-            counted = inputs.by_row(learned.labelled, False) & ~np.isnan(held_out[:, 0]) & (not options.model)
-            scores = self._score(counted, lambda source: learned.held_out(source) if source else held_out)
+            counted = inputs.by_row(learned.labelled, False) & ~np.isnan(held_out[:, 0])
+            scores = self._score(
+                prediction, counted, lambda source: learned.held_out(source) if source else held_out
+            )
         self.out_of_fold = pd.DataFrame(held_out, columns=study.legend.names).where(
             study.known.notna(), axis=0
         )
@@ -190,22 +194,26 @@ class Fusion:
             )
         if networks := inputs.networks.sum():
             summary.note(f"Regions that are whole networks of streets, and were not predicted: {networks:,}.")
-        beyond = 0.0
         if scores:
-            scorer = Scorer.of(study, counted)
-            scores["pooled"] = scorer.headline(self.pooling.prediction.probabilities)
-            beyond = scorer.share_beyond(prediction.labelled & study.known.isna().to_numpy())
+            scores["pooled"] = Scorer.of(study, counted).headline(self.pooling.prediction.probabilities)
         if options.save_model:
             write_model(options.save_model, learned.to_save(), study.legend, scores or {})
-        return prediction, scores, beyond
+        return prediction, scores
 
-    def _score(self, counted: Mask, without: Callable[[str | None], Floats]) -> dict[str, Any] | None:
+    def _score(
+        self, prediction: Prediction, counted: Mask, without: Callable[[str | None], Floats]
+    ) -> dict[str, Any] | None:
         """Score the probabilities that `without` gives with no source left out, and with each."""
         scorer = Scorer.of(self.study, counted)
-        if not len(scorer.rows):
+        # A saved model may have learned from these very labels, so they cannot score it.
+        if self.options.model or not len(scorer.rows):
             return None
-        ablations = {name: scorer.headline(without(name)) for name in self.pooling.sources}
-        return scorer.figures(without(None)) | {"without": ablations}
+        return scorer.figures(without(None)) | {
+            "without": {name: scorer.headline(without(name)) for name in self.pooling.sources},
+            "share_far_from_labels": scorer.share_beyond(
+                prediction.labelled & self.study.known.isna().to_numpy()
+            ),
+        }
 
 
 def map_columns(study: Study, evidence: Sequence[Evidence], prediction: Prediction) -> pd.DataFrame:

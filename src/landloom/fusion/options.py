@@ -17,7 +17,7 @@ class FusionOptions(Settings):
         {}, description="By source, the chance that it is right about a region that it saw whole."
     )
     balance: float = Field(
-        0.3,
+        0.25,
         ge=0,
         le=1,
         description="How far learning favours rare classes: 0 gets most regions right, 1 treats classes "

@@ -17,6 +17,7 @@ from landloom.learning.folds import make_folds
 # Whoever corrects a map also looks at regions that are right, and records nothing. These are judgements.
 UNCHANGED_PER_CORRECTION = 3
 UNCHANGED_PER_CLASS = 15
+IMPORTANCE_POWER = 0.5  # below 1, so that no one label stands for a whole suburb
 _NEAREST_LABELS = 3
 
 
@@ -80,13 +81,12 @@ def _importance(inputs: FusionInputs, picked: Indices) -> Floats:
     """Weights of mean 1 for labels that were picked, by how many of the map's regions each resembles.
 
     Doubtful regions are picked far more often than plain ones, and would otherwise set the mix of classes.
-    The square root keeps one label from standing for a whole suburb.
     """
     if len(picked) <= _NEAREST_LABELS:
         return np.ones(len(picked))
     search = NearestNeighbors(n_neighbors=_NEAREST_LABELS).fit(inputs.embed(picked))
     nearest = search.kneighbors(inputs.embed(inputs.sample), return_distance=False)
-    weights = np.sqrt(np.bincount(nearest.ravel(), minlength=len(picked)) + 1)
+    weights = (np.bincount(nearest.ravel(), minlength=len(picked)) + 1) ** IMPORTANCE_POWER
     return np.asarray(weights / weights.mean())
 
 

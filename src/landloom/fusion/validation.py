@@ -108,16 +108,15 @@ class Scorer:
         )
 
 
-def state_accuracy(scores: dict[str, Any] | None, beyond: float, study: Study, summary: Summary) -> None:
-    """Put the scores into the summary. They are the map's only if few regions lie `beyond` their reach."""
+def state_accuracy(scores: dict[str, Any] | None, study: Study, summary: Summary) -> None:
+    """Put the scores into the summary. They are the map's only if few regions lie far from the labels."""
     how = "To measure it, draw a sample with `landloom sample`, label it, and run `landloom assess`."
     if picked := study.known.count() - study.representative.sum():
         summary.note(f"Labels that were picked from a map say nothing of its accuracy: {picked:,}.")
     if not scores:
         summary.note(f"The accuracy of this map is unknown. {how}")
         return
-    scores = scores | {"share_far_from_labels": beyond}
-    if beyond > MOST_BEYOND:
+    if (beyond := scores["share_far_from_labels"]) > MOST_BEYOND:
         summary.figures["cross_validation_near_labels"] = scores
         summary.note(
             f"The accuracy of this map is unknown, because {percent(beyond)} of the predicted regions lie "
@@ -125,7 +124,9 @@ def state_accuracy(scores: dict[str, Any] | None, beyond: float, study: Study, s
         )
         return
     # Nothing is known of the far regions, so all of them may be wrong.
-    scores |= {f"{key}_ci95": min(scores[f"{key}_ci95"] + beyond * scores[key], 1) for key in HEADLINE[:2]}
+    scores = scores | {
+        f"{key}_ci95": min(scores[f"{key}_ci95"] + beyond * scores[key], 1) for key in HEADLINE[:2]
+    }
 
     def short(figures: dict[str, float]) -> dict[str, float]:
         return dict(zip(("by count", "by area", "macro-F1"), map(figures.__getitem__, HEADLINE), strict=True))
