@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from landloom.api.inputs import (
     Device,
@@ -31,14 +31,19 @@ from landloom.io.labels import LABEL_COLUMNS
 from landloom.io.output import atomic, claim_outputs
 from landloom.io.tables import find_column, require_column
 from landloom.io.vectors import layer_names, read_vector
-from landloom.publish.content import Content, rows_content
+from landloom.publish.content import Content, crop_rows, rows_content
+from landloom.publish.extent import extent_bounds, locator_outlines
 from landloom.publish.legends import legend_of_column
 from landloom.publish.options import DrawOptions
 from landloom.publish.styled import STREETS_LAYER, Caption, caption_of, read_caption, write_geopackage
 from landloom.publish.wording import assessed_statement
 
+if TYPE_CHECKING:
+    from landloom.publish.sheet.render import Sheet
+
 SHEETS = ("pdf", "png", "svg")
 FORMATS = (*SHEETS, "html", "gpkg")
+SHEET_OPTIONS = ("size", "language", "extent", "inset", "locator")
 
 
 @dataclass(frozen=True)
@@ -48,11 +53,14 @@ class Drawing(Shown):
     summary: Summary
     outputs: Sequence[Path]
     content: Content = field(repr=False)
+    _sheet: "Sheet | None" = field(repr=False)
+    _options: DrawOptions = field(repr=False)
 
     def _repr_png_(self) -> bytes:
         from landloom.publish.sheet.preview import preview
+        from landloom.publish.sheet.render import Sheet
 
-        return preview(self.content)
+        return preview(self._sheet or Sheet(self.content), self._options)
 
 
 @dataclass(frozen=True)
@@ -63,6 +71,7 @@ class _OpenMap:
     table: Any
     raster: Any
     require_own: Callable[[Any, str], None]
+    read_part: Callable[..., Content] | None = None
 
 
 @public(DrawOptions, Run)
@@ -76,6 +85,8 @@ def draw_map(
     credit: Names = (),
     paper: Literal["a4", "a3", "letter", "tabloid"] = "a4",
     dpi: int = 300,
+    size: str | None = None,
+    language: File = "en",
     column: str | None = None,
     band: int = 1,
     id: str | None = None,
@@ -83,6 +94,9 @@ def draw_map(
     streets: LayerInput | None = None,
     sample: LayerInput | None = None,
     backdrop: RasterInput | None = None,
+    extent: Sequence[float] | LayerInput | None = None,
+    inset: bool = False,
+    locator: LayerInput | None = None,
     crs: str | None = None,
     encoding: str | None = None,
     layer: str | None = None,
@@ -112,6 +126,7 @@ def draw_map(
     Examples
     --------
     >>> draw_map("out/landuse.gpkg", "plan.pdf", title="Land use", scheme="hilucs")  # doctest: +SKIP
+    >>> draw_map("out/landuse.gpkg", "figure.svg", size="160x100mm", language="de")  # doctest: +SKIP
     """
     options, run = split_settings(DrawOptions, locals())
     paths = [Path(path) for path in ([output] if isinstance(output, str | Path) else output)]
@@ -134,28 +149,56 @@ def draw_map(
     if options.streets is not None:
         content = _with_streets(content, options)
 
-    summary, files = Summary(), {}
-    if sheets := [kind for kind in SHEETS if kind in kinds]:
-        from landloom.publish.sheet.layout import render_sheet
+    summary, files, opened = Summary(), {}, replace(opened, content=content)
+    formats = [kind for kind in SHEETS if kind in kinds]
+    sheet = _sheet(opened, options, summary) if formats or not kinds else None
+    if sheet and formats:
+        from landloom.publish.sheet.render import render_sheet
 
-        files = render_sheet(content, sheets, options, summary, run)
+        files = render_sheet(sheet, formats, options, summary, run)
     if "html" in kinds:
-        files["html"] = _page(replace(opened, content=content), options, summary)
+        files["html"] = _page(opened, options, summary)
     for path, kind in zip(paths, kinds, strict=True):
         with atomic(path) as draft:
             if kind == "gpkg":
                 write_geopackage(opened.table, draft, content.caption, layer=f"{content.noun}s")
             else:
                 draft.write_bytes(files[kind])
-    return Drawing(summary, paths, content)
+    return Drawing(summary, paths, sheet.content if sheet else content, sheet, options)
 
 
 def _check(paths: list[Path], kinds: list[str], options: DrawOptions) -> None:
     for path, kind in zip(paths, kinds, strict=True):
         if kind not in FORMATS:
             raise InputError(f"Cannot draw {path}: the name must end in one of {listed(FORMATS)}.")
-        if kind != "html" and (options.sample is not None or options.backdrop is not None):
-            raise InputError(f"--sample and --backdrop are for a page. End {path} in .html.")
+        if kind != "html" and options.sample is not None:
+            raise InputError(f"--sample is for a page. End {path} in .html.")
+    if set(kinds) == {"gpkg"} and options.backdrop is not None:
+        raise InputError("--backdrop is for a sheet or a page, not a GeoPackage.")
+    for name in SHEET_OPTIONS if kinds and not set(kinds) & set(SHEETS) else ():
+        if str(getattr(options, name)) != str(DrawOptions.model_fields[name].default):
+            raise InputError(f"--{name} is for a sheet. End {paths[0]} in one of {listed(SHEETS)}.")
+
+
+def _sheet(opened: _OpenMap, options: DrawOptions, summary: Summary) -> "Sheet":
+    """The map or its `--extent`, with its backdrop and its inset."""
+    from landloom.publish.sheet.inset import Inset
+    from landloom.publish.sheet.render import Sheet
+
+    whole = shown = opened.content
+    if cropped := options.extent is not None:
+        bounds = extent_bounds(whole, opened.raster.grid.crs if opened.raster else opened.table.crs, options)
+        if opened.read_part:
+            shown = replace(opened.read_part(crop=bounds), caption=whole.caption)
+        else:
+            shown = crop_rows(whole, bounds)
+        shown = replace(shown, streets=whole.streets and whole.streets.within(bounds))
+    inset = Inset(whole) if options.inset and cropped else None
+    if options.locator is not None:
+        inset = Inset(locator_outlines(whole, options))
+    elif options.inset and not cropped:
+        summary.note("The sheet shows the whole map, so it has no inset. Give --extent or --locator too.")
+    return Sheet(shown, cropped, _backdrop(shown, opened.raster, options), inset)
 
 
 def _caption_fields(stored: Caption | None, options: DrawOptions) -> dict[str, Any]:
@@ -191,8 +234,10 @@ def _open_raster_map(map: Any, legend: Legend | None, options: DrawOptions) -> _
     if isinstance(map, ClassRaster):
         map, legend, stored = map.path, legend or map.legend, caption_of(map.legend, map.summary)
     raster = open_raster(map, options.crs)
-    content = raster_content(raster, band=options.band, legend=legend, **_caption_fields(stored, options))
-    return _OpenMap(content, None, raster, partial(_require_same_map, raster, map_name=raster.name))
+    read = partial(
+        raster_content, raster, band=options.band, legend=legend, **_caption_fields(stored, options)
+    )
+    return _OpenMap(read(), None, raster, partial(_require_same_map, raster, map_name=raster.name), read)
 
 
 def _open_vector_map(map: Any, legend: Legend | None, options: DrawOptions) -> _OpenMap:

@@ -84,6 +84,8 @@ def map_land_use(
     credit: Names | None = None,
     paper: Literal["a4", "a3", "letter", "tabloid"] | None = None,
     dpi: int | None = None,
+    size: str | None = None,
+    language: File | None = None,
     thumbnails: bool | None = None,
     private_photos: bool | None = None,
     workers: int | None = None,

@@ -59,6 +59,7 @@ class Content:
     areas: Floats
     noun: str
     subtitle: str
+    doubtful_share: float = 0  # measured as `shares` is
     streets: Streets | None = None
     footprints: Array | None = None
 
@@ -73,18 +74,15 @@ class Content:
         return SCHEME_TITLES.get(self.caption.scheme or "", self.caption.legend.title)
 
     @property
+    def is_points(self) -> bool:
+        """Whether the map is drawn as dots."""
+        return isinstance(self.picture, Rows) and self.picture.points
+
+    @property
     def shares(self) -> Floats:
         """Each class's share of the area, or of the count where there is no area."""
         amounts = self.areas if self.areas.any() else self.counts
         return np.asarray(amounts / max(amounts.sum(), 1e-9))
-
-    @property
-    def doubtful_share(self) -> float:
-        """The share, measured as `shares` is, that has a doubtful label."""
-        if not isinstance(rows := self.picture, Rows):
-            return 0.0
-        amounts = (rows.areas if self.areas.any() else np.ones(len(rows.areas))) * ~rows.networks
-        return float(amounts[rows.doubtful].sum() / max(amounts.sum(), 1e-9))
 
     def with_streets(self, lines: Any) -> "Content":
         """The same map under a street overlay, from a GeoDataFrame in any CRS, or None."""
@@ -121,28 +119,51 @@ def rows_content(table: Any, caption: Caption, crs: Any = None) -> Content:
 
     index = class_index(table, caption.legend.names)
     measured = "area_m2" in table and pd.api.types.is_float_dtype(table["area_m2"])
-    areas = table["area_m2"].to_numpy(float, na_value=0) if measured else _areas(shapes)
+    areas = table["area_m2"].to_numpy(float, na_value=0) if measured else _repaired(shapes).area.to_numpy()
     areas = np.nan_to_num(areas, posinf=0)
     doubtful = (np.round(confidence_of(table), 8) < DOUBTFUL) & (index != NO_CLASS)
-    slots, noun = np.minimum(index, len(classes))[~networks], _noun(table, points)
+    rows, noun = Rows(shapes, outlines, points, index, areas, doubtful, networks), _noun(table, points)
+    totals = _totals(rows, np.ones(len(shapes)), len(classes), noun, strays)
+    return Content(caption, classes, rows, metric.crs, bounds, noun=noun, **totals)
+
+
+def crop_rows(content: Content, bounds: Bounds) -> Content:
+    """The part of a layer's map within `bounds`. A polygon on the edge counts by its area inside."""
+    rows = content.picture
+    assert isinstance(rows, Rows)
+    box, inside = shapely.box(*bounds), np.zeros(len(rows.shapes))
+    if rows.points:
+        inside[rows.outlines.rows] = shapely.intersects_xy(box, *rows.outlines.xy.T)
+    else:
+        inside[shapely.contains(box, rows.shapes)] = 1
+        cut = np.flatnonzero(shapely.intersects(box, shapely.envelope(rows.shapes)) & (inside == 0))
+        whole = _repaired(rows.shapes[cut])
+        inside[cut] = (whole.intersection(box).area / whole.area).fillna(0)
+    outlines = rows.outlines.take(np.flatnonzero(inside[rows.outlines.rows]))
+    if not len(outlines.rows):
+        raise InputError(f"None of the map's {content.noun}s lies within --extent.")
+    totals = _totals(rows, inside, len(content.classes), content.noun)
+    return replace(content, picture=replace(rows, outlines=outlines), bounds=bounds, **totals)
+
+
+def _totals(rows: Rows, inside: Floats, classes: int, noun: str, strays: int = 0) -> dict[str, Any]:
+    """The fields of `Content` that add up its rows. `inside` is the share of each row that counts."""
+    counted, networks = (inside > 0) & ~rows.networks, (inside > 0) & rows.networks
+    slots, areas = np.minimum(rows.index, classes)[counted], (rows.areas * inside)[counted]
     subtitle = wording.counted(len(slots), noun)
-    if not points:
-        subtitle += f" covering {wording.area(areas[~networks].sum())}"
+    if not rows.points:
+        subtitle += f" covering {wording.area(areas.sum())}"
     if strays:
         subtitle += f", of which {strays:,} far outside the frame"
     if networks.any():
         subtitle += f", besides {wording.counted(networks.sum(), 'street network')}"
-    return Content(
-        caption=caption,
-        classes=classes,
-        picture=Rows(shapes, outlines, points, index, areas, doubtful, networks),
-        crs=metric.crs,
-        bounds=bounds,
-        counts=np.bincount(slots, minlength=len(classes) + 1),
-        areas=np.bincount(slots, areas[~networks], len(classes) + 1).astype(np.float64),
-        noun=noun,
-        subtitle=subtitle,
-    )
+    amounts = areas if areas.any() else np.ones(len(areas))
+    return {
+        "counts": np.bincount(slots, minlength=classes + 1),
+        "areas": np.bincount(slots, areas, classes + 1).astype(np.float64),
+        "subtitle": subtitle,
+        "doubtful_share": float(amounts[rows.doubtful[counted]].sum() / max(amounts.sum(), 1e-9)),
+    }
 
 
 def class_index(table: Any, names: Sequence[str]) -> Bytes:
@@ -158,8 +179,8 @@ def confidence_of(table: Any) -> Floats:
     return np.full(len(table), np.nan)
 
 
-def _areas(shapes: Array) -> Floats:
-    return np.asarray(repair_polygons(gpd.GeoSeries(shapes), Summary()).area)
+def _repaired(shapes: Array) -> Any:
+    return repair_polygons(gpd.GeoSeries(shapes), Summary())
 
 
 def _noun(table: Any, points: bool) -> str:

@@ -17,7 +17,7 @@ from landloom.publish.options import MAP_FILES, PublishOptions
 from landloom.publish.page.build import Page
 from landloom.publish.page.photos import PagePhotos
 from landloom.publish.report.build import render_report
-from landloom.publish.sheet.layout import render_sheet
+from landloom.publish.sheet.render import Sheet, render_sheet
 from landloom.publish.styled import STREETS_LAYER, caption_of, write_geopackage
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ def publish_map(
     with atomic_folder(folder) as draft, background(run) as start:
         start(write_geopackage, regions, draft / "landuse.gpkg", content.caption, layers=layers)
         page = start(_render_page, content, regions, evidence, options, run)
-        sheets = render_sheet(content, ("png", "pdf"), options, summary, run)
+        sheets = render_sheet(Sheet(content), ("png", "pdf"), options, summary, run)
         report = render_report(content, sheets["png"], summary, regions, evidence, inputs or {})
         (draft / "map.pdf").write_bytes(sheets["pdf"])
         (draft / "map.png").write_bytes(sheets["png"])

@@ -9,6 +9,7 @@ import shapely
 from affine import Affine
 from pydantic import TypeAdapter, ValidationError
 from rasterio.warp import Resampling, reproject
+from rasterio.windows import Window
 
 from landloom.core.arrays import Bytes, Singles
 from landloom.core.crs import Bounds, metric_crs, to_metric
@@ -30,9 +31,18 @@ MOST_UNNAMED_CLASSES = 24
 
 
 def raster_content(
-    raster: Raster, *, band: int = 1, legend: Legend | None = None, side: int = SIDE, **caption: Any
+    raster: Raster,
+    *,
+    band: int = 1,
+    legend: Legend | None = None,
+    side: int = SIDE,
+    crop: Bounds | None = None,
+    **caption: Any,
 ) -> Content:
-    """The map of one band, from at most `side` pixels each way. `caption` gives fields of `Caption`."""
+    """The map of one band, from at most `side` pixels each way. `caption` gives fields of `Caption`.
+
+    `crop` is a part to read in full detail, in the CRS of the whole map.
+    """
     if band > raster.count:
         raise InputError(f"--band {band} is past the last band of {raster.name}, which has {raster.count}.")
     outline = box_outline(raster.grid.bounds, raster.grid.crs.to_wkt())
@@ -44,12 +54,20 @@ def raster_content(
     values = raster.read(bands=[band - 1], step=step)[0]
     if np.isnan(values).all():
         raise InputError(f"There is nothing to draw: band {band} of {raster.name} is all nodata.")
-    legend, places = _classify(raster, band, values, legend)
-    side = min(side, MOST_ENLARGEMENT * max(raster.grid.shape))
-    picture = warp(places, raster.grid, outline.crs, bounds, side, NO_CLASS)
+    grid, whole = raster.grid, values[:0]
+    if crop:
+        window = window_under(grid, crop, outline.crs)
+        bounds, grid, whole = crop, grid.cut(window), values[::4, ::4]
+        values = raster.read(window, [band - 1], step=math.ceil(max(grid.shape) / side))[0]
+    # A part's legend is made with a sample of the whole, so that the two have the same kind of key.
+    legend, places = _classify(raster, band, np.append(values, whole), legend)
+    places = places[: values.size].reshape(values.shape)
+    side = side if crop else min(side, MOST_ENLARGEMENT * max(grid.shape))
+    picture = warp(places, grid, outline.crs, bounds, side, NO_CLASS)
 
-    counts = np.append(np.bincount(places.ravel(), minlength=256)[: len(legend.classes)], 0)
     shown = np.append(np.bincount(picture.ravel(), minlength=256)[: len(legend.classes)], 0)
+    if crop and not shown.any():
+        raise InputError(f"{raster.name} is all nodata within --extent.")
     areas = shown * (bounds[2] - bounds[0]) * (bounds[3] - bounds[1]) / picture.size
     credits = dict.fromkeys([*_credits(raster), *caption.pop("credits", ())])
     caption.setdefault("statement", raster.tags.get("ACCURACY", ""))
@@ -60,7 +78,7 @@ def raster_content(
         picture=picture,
         crs=outline.crs,
         bounds=bounds,
-        counts=counts,
+        counts=shown,
         areas=areas,
         noun="pixel",
         subtitle=f"{wording.area(areas.sum())}, in pixels of {np.mean(raster.grid.pixel_metres):,.3g} m",
@@ -93,6 +111,13 @@ def box_outline(bounds: Bounds, crs: Any) -> gpd.GeoSeries:
     """Points along the edges of a box, which bend in another CRS."""
     box = shapely.box(*bounds)
     return gpd.GeoSeries(shapely.points(shapely.get_coordinates(box.segmentize(box.length / 80))), crs=crs)
+
+
+def window_under(grid: Grid, bounds: Bounds, crs: Any) -> Window:
+    """The pixels under a box in another CRS, and one more all round."""
+    left, top, right, bottom = shapely.total_bounds(grid.shapes_in_pixels(box_outline(bounds, crs)))
+    left, top = math.floor(left) - 1, math.floor(top) - 1
+    return Window(left, top, math.ceil(right) + 1 - left, math.ceil(bottom) + 1 - top)
 
 
 def _classify(raster: Raster, band: int, values: Singles, legend: Legend | None) -> tuple[Legend, Bytes]:
@@ -133,6 +158,7 @@ def warp(
     width, height = (math.ceil(side * (span / max(across, up))) for span in (across, up))
     warped = np.full((*values.shape[:-2], height, width), nodata, dtype=np.uint8)
     coarser = Affine.scale(grid.width / values.shape[-1], grid.height / values.shape[-2])
+    coarser @= Affine.translation(1e-6, 0)  # GDAL takes pixels of 1 m from (0, 0) to have no position
     reproject(
         values,
         warped,

@@ -8,7 +8,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from landloom.io.output import atomic
-from landloom.publish.sheet.layout import default_style
+from landloom.publish.sheet.canvas import default_style
 from landloom.sources.image.rules import Branch, Leaf, Rules
 
 _COLUMN, _ROW = 1.75, 0.42  # inches

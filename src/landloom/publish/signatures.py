@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 
 from landloom.io.output import atomic
-from landloom.publish.sheet.layout import default_style
+from landloom.publish.sheet.canvas import default_style
 from landloom.sources.image.signatures import Signatures
 
 _MARKERS = "osD^vP*X"

@@ -75,6 +75,12 @@ class Streets:
         names = np.full(len(lines), None) if name is None else lines[name].to_numpy(object, na_value=None)
         return cls(lines[keep], shapes[keep], kinds[keep], names[keep])
 
+    def within(self, bounds: Bounds) -> Self | None:
+        """The lines that cross a box, if any do."""
+        keep = shapely.intersects(self.shapes, shapely.box(*bounds))
+        lines = type(self)(self.rows[keep], self.shapes[keep], self.kinds[keep], self.names[keep])
+        return lines if keep.any() else None
+
     def place_names(
         self, frame: Bounds, length_of: Callable[[str], float], height: float
     ) -> list[tuple[str, float, float, float]]:

@@ -1,25 +1,23 @@
-"""The image under a page's map, in true colour."""
+"""The image under a page's or a sheet's map, in true colour."""
 
 import io
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import shapely
 from PIL import Image
 from pydantic import BaseModel, ValidationError
-from rasterio.windows import Window
 
-from landloom.core.arrays import Floats, Singles
+from landloom.core.arrays import Bytes, Floats, Singles
 from landloom.core.crs import Bounds, require_overlap
 from landloom.core.errors import InputError
 from landloom.core.summary import Summary
 from landloom.io.grids import Grid
 from landloom.io.rasters import Raster
 from landloom.publish.content import Content
-from landloom.publish.pixels import box_outline, warp
+from landloom.publish.pixels import box_outline, warp, window_under
 from landloom.sources.image.opening import open_scene
 from landloom.sources.image.options import SceneOptions
 from landloom.sources.image.scene import Band
@@ -51,17 +49,19 @@ class Backdrop:
     bands: list[Band]
     crs: Any
     bounds: Bounds
+    credits: list[str]
     limits: Floats | None = None
 
     @classmethod
     def open(cls, source: Any, content: Content, **reading: Any) -> Self:
         """Open any image or satellite product. `reading` gives fields of `SceneOptions`."""
-        scene = open_scene(source, SceneOptions.parse({"keep_clouds": True, **reading}), Summary())
+        summary = Summary()
+        scene = open_scene(source, SceneOptions.parse({"keep_clouds": True, **reading}), summary)
         require_overlap(scene.grid, content, scene.name, other="the map")
         covered = box_outline(scene.grid.bounds, scene.grid.crs.to_wkt()).to_crs(content.crs).total_bounds
         wanted = np.add(content.bounds, [-MARGIN_M, -MARGIN_M, MARGIN_M, MARGIN_M])
         bounds = (*np.fmax(covered, wanted)[:2], *np.fmin(covered, wanted)[2:])
-        plain = cls(_visible(scene.bands), content.crs, bounds)
+        plain = cls(_visible(scene.bands), content.crs, bounds, summary.credits)
         if plain.bands[0].raster.dtype == "uint8" and (len(scene.bands) == 3 or not plain.is_coarse):
             return plain
         samples = [values[~np.isnan(values)] for values, _ in plain._read(bounds, 500)]
@@ -70,7 +70,7 @@ class Backdrop:
         )
         # Each band's darkest value is its haze. One contrast for all keeps the colours true.
         limits[:, 1] = limits[:, 0] + np.ptp(limits, axis=1).max()
-        return cls(plain.bands, content.crs, bounds, limits)
+        return replace(plain, limits=limits)
 
     @classmethod
     def behind(cls, classes: Raster, content: Content) -> Self | None:
@@ -105,6 +105,20 @@ class Backdrop:
 
     def picture(self, bounds: Bounds, side: int) -> BackdropView:
         """Any part, with `side` pixels along its longer side."""
+        pixels = self._pixels(bounds, side)
+        # A shadow or a glare may reach the nodata value in one band. True nodata has it in all.
+        pixels[(pixels == NODATA).all(axis=2)] = BACKGROUND
+        file = io.BytesIO()
+        Image.fromarray(pixels if len(self.bands) > 1 else pixels[..., 0]).save(file, "jpeg", quality=72)
+        return BackdropView(file.getvalue(), bounds)
+
+    def for_print(self, bounds: Bounds, side: int) -> Image.Image:
+        """The same in RGBA, clear where there is no image, and no finer than the image is."""
+        pixels = self._pixels(bounds, min(side, self.side_for(bounds), MAX_SIDE))
+        opacity = (pixels != NODATA).any(axis=2) * np.uint8(255)
+        return Image.fromarray(np.dstack([pixels, opacity])).convert("RGBA")
+
+    def _pixels(self, bounds: Bounds, side: int) -> Bytes:
         planes = []
         for number, (values, grid) in enumerate(self._read(bounds, side)):
             if self.limits is not None:
@@ -112,21 +126,14 @@ class Backdrop:
                 values = 254 * ((values - low) / max(high - low, 1e-9)).clip(0, 1) ** 0.7
             bright = np.nan_to_num(values.clip(0, 254), nan=NODATA, copy=False).astype(np.uint8)
             planes.append(warp(bright, grid, self.crs, bounds, side, NODATA, smooth=not self.is_coarse))
-        pixels = np.dstack(planes)
-        # A shadow or a glare may reach the nodata value in one band. True nodata has it in all.
-        pixels[(pixels == NODATA).all(axis=2)] = BACKGROUND
-        file = io.BytesIO()
-        Image.fromarray(pixels if len(planes) > 1 else pixels[..., 0]).save(file, "jpeg", quality=72)
-        return BackdropView(file.getvalue(), bounds)
+        return np.dstack(planes)
 
     def _read(self, bounds: Bounds, side: int) -> list[tuple[Singles, Grid]]:
         """Each band's values under `bounds`, at no more than twice the detail of `side`, and their grid."""
-        outline, found = box_outline(bounds, self.crs), []
+        found = []
         for raster in dict.fromkeys(band.raster for band in self.bands):
             own = [band for band in self.bands if band.raster is raster]
-            left, top, right, bottom = shapely.total_bounds(raster.grid.shapes_in_pixels(outline))
-            left, top = math.floor(left) - 1, math.floor(top) - 1
-            window = Window(left, top, math.ceil(right) + 1 - left, math.ceil(bottom) + 1 - top)
+            window = window_under(raster.grid, bounds, self.crs)
             step = max(max(window.width, window.height) // side, 1)
             values = raster.read(window, [band.index for band in own], step=step)
             if own[0].fill is not None:

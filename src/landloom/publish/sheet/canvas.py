@@ -1,20 +1,31 @@
 """Drawing on a matplotlib figure in points from its lower left corner, with no axes to lay out."""
 
+import io
+import re
 import textwrap
-from collections.abc import Sequence
+import warnings
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
+from threading import RLock
 from typing import Any
 
+import matplotlib as mpl
 import numpy as np
 from matplotlib import font_manager
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
+from matplotlib.image import BboxImage
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
-from matplotlib.transforms import Affine2D
+from matplotlib.transforms import Affine2D, Bbox, TransformedBbox
+from PIL import Image
 
+from landloom.core.arrays import Bytes
 from landloom.core.crs import Bounds
 from landloom.publish.outlines import Outlines
 from landloom.publish.wording import printable
@@ -22,14 +33,25 @@ from landloom.publish.wording import printable
 INK = "#1d2329"
 GREY = "#5d6368"
 FONT = "DejaVu Sans"  # comes with matplotlib, so the sheet is the same everywhere
+SETTINGS: dict[Any, Any] = {
+    "pdf.fonttype": 42,  # printers and journals refuse Type 3 fonts
+    "pdf.compression": 3,
+    "svg.fonttype": "none",  # text stays editable
+    "svg.hashsalt": "landloom",
+    "path.simplify": False,
+    "text.hinting": "none",  # hinting widens text at a low resolution, past what was measured
+}
+# matplotlib's settings belong to the process, so two threads that changed them could restore each other's.
+_SETTINGS_LOCK = RLock()
 
 
 class Canvas:
-    """Adds text and paths to a figure, each over the ones before."""
+    """Adds text and paths to a figure, each over the ones before. All is printed `zoom` times as large."""
 
-    def __init__(self, width: float, height: float) -> None:
-        self.figure = Figure((width / 72, height / 72), dpi=72, facecolor="white")
-        self.points = Affine2D().scale(1 / 72) + self.figure.dpi_scale_trans
+    def __init__(self, width: float, height: float, zoom: float = 1) -> None:
+        self.zoom = zoom
+        self.figure = Figure((width * zoom / 72, height * zoom / 72), dpi=72, facecolor="white")
+        self.points = Affine2D().scale(zoom / 72) + self.figure.dpi_scale_trans
         self.unprintable: set[str] = set()
 
     def font(self, text: str, size: float, bold: bool = False) -> FontProperties:
@@ -48,7 +70,7 @@ class Canvas:
 
     def wrap(self, text: str, size: float, room: float, most: int, bold: bool = False) -> list[str]:
         """Break text into at most `most` lines no longer than `room`, ending in dots if it is cut."""
-        text = " ".join(printable(text).split())[: int(most * room)]
+        text = re.sub(r"\s+", " ", printable(text).strip(), flags=re.ASCII)[: int(most * room)]
         letters = int(len(text) * room / max(self.width(text, size, bold), 1e-9))
         while True:
             fits = max(letters, 2)
@@ -62,14 +84,17 @@ class Canvas:
     def text(self, x: float, y: float, text: str, size: float, *, bold: bool = False, **style: Any) -> None:
         """Write one line from its baseline. Dollar signs stay dollar signs."""
         text = printable(text)
-        font = self.font(text, size, bold)
+        font = self.font(text, size * self.zoom, bold)
         style = {"color": INK, "rotation_mode": "anchor", **style}
         self.add(Text(x, y, text, fontproperties=font, parse_math=False, transform=self.points, **style))
 
     def path(self, path: Path, fill: str = "none", line: str = "none", width: float = 0, **style: Any) -> Any:
         """Fill or stroke a path."""
         style = {"joinstyle": "round", "capstyle": "butt", "snap": False, **style}
-        patch = PathPatch(path, facecolor=fill, edgecolor=line, linewidth=width, **style)
+        if hatch := style.get("hatch"):
+            style["hatch"] = hatch[: round(len(hatch) / self.zoom) or 1]
+            style["hatch_linewidth"] *= self.zoom
+        patch = PathPatch(path, facecolor=fill, edgecolor=line, linewidth=width * self.zoom, **style)
         patch.set_transform(self.points)
         return self.add(patch)
 
@@ -83,10 +108,44 @@ class Canvas:
         """Stroke a line."""
         return self.path(Path(corners), "none", colour, width, **style)
 
+    def image(self, box: Bounds, pixels: Bytes, *, smooth: bool = True) -> None:
+        """Fill a rectangle with RGB or RGBA pixels."""
+        place = TransformedBbox(Bbox.from_extents(*box), self.points)
+        image = BboxImage(place, interpolation="bilinear" if smooth else "nearest", origin="upper")
+        image.set_data(pixels)
+        self.add(image)
+
     def add(self, artist: Any) -> Any:
         """Put any artist on top."""
         artist.set_zorder(1)
         return self.figure.add_artist(artist)
+
+
+@contextmanager
+def default_style() -> Iterator[None]:
+    """Draw the same whatever the user's matplotlib settings are, and leave those as they were."""
+    defaults: dict[Any, Any] = {key: value for key, value in mpl.rcParamsDefault.items() if key != "backend"}
+    with _SETTINGS_LOCK, mpl.rc_context({**defaults, **SETTINGS}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the canvas keeps count of those
+        yield
+
+
+def paint(canvas: Canvas, dpi: int) -> Image.Image:
+    """A drawing as pixels."""
+    canvas.figure.set_dpi(dpi)
+    bitmap: Any = FigureCanvasAgg(canvas.figure)
+    bitmap.draw()
+    image = Image.frombuffer("RGBA", bitmap.get_width_height(), bitmap.buffer_rgba()).convert("RGB")
+    image.info["dpi"] = dpi, dpi
+    canvas.figure.set_dpi(72)
+    return image
+
+
+def as_png(image: Image.Image) -> bytes:
+    """Compress a painted drawing. Flat colours pack best as runs."""
+    file = io.BytesIO()
+    image.save(file, "png", dpi=image.info["dpi"], compress_type=zlib.Z_RLE)
+    return file.getvalue()
 
 
 def as_path(outlines: Outlines, scale: float = 1, *, closed: bool) -> Path:

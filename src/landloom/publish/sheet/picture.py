@@ -1,25 +1,30 @@
 """The map itself, inside a sheet's frame: regions, points or pixels, and the streets over them."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import shapely
 from matplotlib.collections import CircleCollection
 from matplotlib.colors import to_hex, to_rgb, to_rgba_array
-from matplotlib.image import BboxImage
 from matplotlib.patheffects import withStroke
 from matplotlib.transforms import Bbox, TransformedBbox
+from PIL import Image, ImageOps
 
 from landloom.core.arrays import Array, Bytes, Floats, Indices
 from landloom.core.crs import Bounds
 from landloom.publish.content import NO_CLASS, Content, Rows
 from landloom.publish.outlines import Outlines
 from landloom.publish.sheet.canvas import INK, Canvas, as_path
-from landloom.publish.sheet.marginalia import HATCH, doubtful_style
 from landloom.publish.streets import STYLES, Streets
 
+if TYPE_CHECKING:
+    from landloom.publish.page.backdrop import Backdrop
+
 BACKGROUND = "#f0efeb"
+HATCH = {"hatch": "//////", "hatchcolor": "#9aa0a6", "hatch_linewidth": 0.35}
+SHOW_THROUGH = 0.4  # how much of a backdrop shows through the classes
+VEIL = "#b7b7b7"  # its mean gray there
 GRID = 0.04  # points; finer than any printer, and it keeps the PDF small
 RUNS_PER_PATH = 4000  # renderers slow down on larger paths
 NAME_SIZE = 4.6
@@ -32,6 +37,13 @@ class Viewport:
 
     frame: Bounds
     ground: Bounds
+
+    @classmethod
+    def around(cls, bounds: Bounds, frame: Bounds, metres_per_point: float) -> Self:
+        """The view at a scale, with `bounds` in its middle."""
+        x, y = (bounds[0] + bounds[2]) / 2, (bounds[1] + bounds[3]) / 2
+        across, up = ((frame[i + 2] - frame[i]) * metres_per_point / 2 for i in (0, 1))
+        return cls(frame, (x - across, y - up, x + across, y + up))
 
     @property
     def metres_per_point(self) -> float:
@@ -53,18 +65,47 @@ class Viewport:
         return outlines.on_grid(self.origin, GRID * self.metres_per_point)
 
 
-def draw_picture(canvas: Canvas, content: Content, viewport: Viewport) -> None:
+def doubtful_style(colour: str) -> dict[str, Any]:
+    """A pale fill, with stripes of the class's own colour so that it is not taken for a paler class."""
+    red, green, blue = 1 - 0.3 * (1 - np.array(to_rgb(colour)))
+    return {
+        "fill": to_hex((red, green, blue)),
+        "hatch": "\\" * 8,
+        "hatchcolor": colour,
+        "hatch_linewidth": 0.6,
+    }
+
+
+def draw_picture(
+    canvas: Canvas, content: Content, viewport: Viewport, backdrop: "Backdrop | None", dpi: int
+) -> None:
     """Fill the frame."""
     canvas.box(viewport.frame, BACKGROUND)
     first = len(canvas.figure.artists)
+    if backdrop:
+        side = np.ptp(np.reshape(viewport.frame, (2, 2)), axis=0).max() * canvas.zoom * dpi / 72
+        image = backdrop.for_print(viewport.ground, int(side))
+        canvas.image(viewport.frame, np.asarray(image))
     colours = np.full(256, "none", dtype=object)
     colours[: len(content.classes)] = [entry.colour for entry in content.classes]
     if not isinstance(content.picture, Rows):
-        _draw_pixels(canvas, content.picture, colours, viewport.on_sheet(np.reshape(content.bounds, (2, 2))))
+        _draw_pixels(
+            canvas,
+            content.picture,
+            colours,
+            tuple(viewport.on_sheet(np.reshape(content.bounds, (2, 2))).flat),
+        )
     elif content.picture.points:
         _draw_points(canvas, content.picture, colours, viewport)
     else:
-        _draw_polygons(canvas, content.picture, colours, viewport)
+        sparse = content.areas.sum() < SPARSE * shapely.box(*viewport.ground).area
+        _draw_polygons(canvas, content.picture, colours, viewport, sparse)
+    if backdrop and not content.is_points:
+        # The image goes over the classes in pale grays, so that their hues still match the key.
+        gray, opacity = image.convert("LA").split()
+        gray = ImageOps.equalize(gray, opacity).point(lambda value: 110 + 0.57 * value)
+        veil = Image.merge("RGBA", [gray, gray, gray, opacity.point(lambda value: SHOW_THROUGH * value)])
+        canvas.image(viewport.frame, np.asarray(veil))
     if content.footprints is not None:
         _draw_footprints(canvas, content.footprints, viewport)
     if content.streets:
@@ -75,21 +116,19 @@ def draw_picture(canvas: Canvas, content: Content, viewport: Viewport) -> None:
     canvas.box(viewport.frame, line=INK, width=0.7)
 
 
-def _draw_pixels(canvas: Canvas, pixels: Bytes, colours: Array, corners: Array) -> None:
-    table = to_rgba_array([BACKGROUND if colour == "none" else colour for colour in colours])
+def _draw_pixels(canvas: Canvas, pixels: Bytes, colours: Array, box: Bounds) -> None:
+    table = to_rgba_array(list(colours))
     packed = np.rint(255 * table).astype(np.uint8).view(np.uint32).ravel()
-    image = BboxImage(TransformedBbox(Bbox(corners), canvas.points), interpolation="nearest", origin="upper")
-    image.set_data(packed[pixels].view(np.uint8).reshape(*pixels.shape, 4))
-    canvas.add(image)
+    canvas.image(box, packed[pixels].view(np.uint8).reshape(*pixels.shape, 4), smooth=False)
 
 
 def _draw_points(canvas: Canvas, rows: Rows, colours: Array, viewport: Viewport) -> None:
     index, doubtful = rows.index[rows.outlines.rows], rows.doubtful[rows.outlines.rows]
-    size = np.clip(20_000 / len(index), 1.5, 30)
+    size = np.clip(shapely.box(*viewport.frame).area / 14 / len(index), 1.5, 30)
     for place in sorted(np.unique(index), key=lambda place: (place != NO_CLASS, -(index == place).sum())):
         colour = "white" if place == NO_CLASS else colours[place]
         dots = CircleCollection(
-            [size],
+            [size * canvas.zoom**2],
             offsets=viewport.on_sheet(rows.outlines.xy[index == place]),
             offset_transform=canvas.points,
             facecolors=to_rgba_array([colour, doubtful_style(colour)["fill"]])[doubtful[index == place] * 1],
@@ -99,14 +138,13 @@ def _draw_points(canvas: Canvas, rows: Rows, colours: Array, viewport: Viewport)
         canvas.add(dots)
 
 
-def _draw_polygons(canvas: Canvas, rows: Rows, colours: Array, viewport: Viewport) -> None:
+def _draw_polygons(canvas: Canvas, rows: Rows, colours: Array, viewport: Viewport, sparse: bool) -> None:
     outlines = viewport.on_grid(rows.outlines)
     sizes = np.sqrt(np.maximum(rows.areas, 1e-6)) / viewport.metres_per_point
     # One path for each class is fast, but would hide a shape under a larger one that overlaps it.
     # So the classes are drawn for one size after another, the largest first.
     tiers = np.floor(np.log2(sizes)).astype(np.intp)
     batches = ((-tiers * 256 + rows.index) * 4 + 2 * rows.networks + rows.doubtful)[outlines.rows]
-    sparse = rows.areas.sum() < SPARSE * shapely.box(*viewport.ground).area
     order = np.argsort(batches, kind="stable")
     for batch in np.split(order, np.flatnonzero(np.diff(batches[order])) + 1):
         first = outlines.rows[batch[0]]
@@ -164,10 +202,9 @@ def _draw_streets(canvas: Canvas, streets: Streets, viewport: Viewport) -> None:
         canvas.path(path, "none", colour, width, **ends)
 
     scale = viewport.metres_per_point
-    halo = [withStroke(linewidth=1.3, foreground="white")]
-    names = streets.place_names(
-        viewport.ground, lambda name: canvas.width(name, NAME_SIZE) * scale, NAME_SIZE * scale
-    )
+    halo = [withStroke(linewidth=1.3 * canvas.zoom, foreground="white")]
+    inner = tuple(viewport.ground + NAME_SIZE * scale * np.array([1, 1, -1, -1]))
+    names = streets.place_names(inner, lambda name: canvas.width(name, NAME_SIZE) * scale, NAME_SIZE * scale)
     for name, x, y, angle in names:
         left, bottom = viewport.on_sheet((x, y))
         canvas.text(

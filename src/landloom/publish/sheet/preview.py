@@ -10,10 +10,10 @@ from PIL import Image
 from landloom.core.legend import Legend
 from landloom.core.summary import Summary
 from landloom.publish import wording
-from landloom.publish.content import Content, rows_content
+from landloom.publish.content import rows_content
 from landloom.publish.options import SheetOptions
-from landloom.publish.sheet.canvas import GREY, Canvas
-from landloom.publish.sheet.layout import as_png, default_style, paint, render_sheet
+from landloom.publish.sheet.canvas import GREY, Canvas, as_png, default_style, paint
+from landloom.publish.sheet.render import Sheet, render_sheet
 from landloom.publish.styled import caption_of
 
 DPI = 90
@@ -22,7 +22,7 @@ DPI = 90
 def preview_rows(table: Any, legend: Legend, summary: Summary) -> bytes:
     """A PNG of the sheet, or of the classes' counts if the rows have no shapes."""
     if isinstance(table, gpd.GeoDataFrame) and table.geometry.count_coordinates().any():
-        return preview(rows_content(table, caption_of(legend, summary)))
+        return preview(Sheet(rows_content(table, caption_of(legend, summary))))
     counts = table["label"].value_counts()
     bars = [(entry.title, entry.colour, counts.get(name, 0)) for name, entry in legend.classes.items()]
     bars.append((wording.NO_LABEL, "white", table["label"].isna().sum()))
@@ -44,7 +44,7 @@ def preview_raster(path: Path, legend: Legend, summary: Summary) -> bytes:
 
     raster = open_raster(path, located=False)
     if raster.grid.located:
-        return preview(raster_content(raster, legend=legend, side=900, credits=summary.credits))
+        return preview(Sheet(raster_content(raster, legend=legend, side=900, credits=summary.credits)))
     # With no place on Earth there is no scale or north, so only the pixels are shown.
     codes = raster.read(step=max(raster.grid.shape) // 900 + 1)[0]
     image = Image.fromarray(np.nan_to_num(codes, nan=255).astype(np.uint8))
@@ -53,6 +53,7 @@ def preview_raster(path: Path, legend: Legend, summary: Summary) -> bytes:
     return as_png(image)
 
 
-def preview(content: Content) -> bytes:
+def preview(sheet: Sheet, options: SheetOptions | None = None) -> bytes:
     """A PNG of any map's sheet."""
-    return render_sheet(content, ["png"], SheetOptions(dpi=DPI), Summary())["png"]
+    options = (options or SheetOptions()).model_copy(update={"dpi": DPI})
+    return render_sheet(sheet, ["png"], options, Summary())["png"]
