@@ -34,9 +34,11 @@ def box_of(extent: Any) -> list[float] | None:
     """The four numbers of an extent; None if it is a layer."""
     if not (isinstance(extent, str) and re.fullmatch(r"[-+\d.,\se]+", extent)):
         return None
-    if len(sides := re.findall(r"[-+]?\d*\.?\d+(?:e[-+]?\d{1,2})?", extent)) != 4:
-        raise InputError(f"--extent {extent} is no box. Give four numbers: WEST,SOUTH,EAST,NORTH.")
-    return [float(side) for side in sides]
+    try:
+        west, south, east, north = map(float, extent.replace(",", " ").split())
+    except ValueError:
+        raise InputError(f"--extent {extent} is no box. Give four numbers: WEST,SOUTH,EAST,NORTH.") from None
+    return [west, south, east, north]
 
 
 def _language(value: Any, info: ValidationInfo) -> Any:
@@ -49,13 +51,14 @@ def _language(value: Any, info: ValidationInfo) -> Any:
 
 
 def _extent(value: Any) -> Any:
-    if isinstance(value, list | tuple) or type(value).__name__ == "ndarray":
+    if isinstance(value, list | tuple) or getattr(value, "dtype", None) == "float64":
         value = ",".join(map(str, value))
     return as_path(value, None) if isinstance(value, str) and not (box_of(value) or is_url(value)) else value
 
 
 if TYPE_CHECKING:
-    LanguageInput = ExtentInput = Any
+    LanguageInput = Any
+    ExtentInput = Any
 else:
     LanguageInput = Annotated[str, PlainValidator(_language)]
     ExtentInput = Annotated[str, PlainValidator(_extent)]

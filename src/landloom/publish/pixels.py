@@ -158,7 +158,7 @@ def warp(
     width, height = (math.ceil(side * (span / max(across, up))) for span in (across, up))
     warped = np.full((*values.shape[:-2], height, width), nodata, dtype=np.uint8)
     coarser = Affine.scale(grid.width / values.shape[-1], grid.height / values.shape[-2])
-    coarser @= Affine.translation(1e-6, 0)  # GDAL takes pixels of 1 m from (0, 0) to have no position
+    coarser @= Affine.translation(1e-3, 0)  # GDAL takes pixels of 1 m from (0, 0) to have no position
     reproject(
         values,
         warped,

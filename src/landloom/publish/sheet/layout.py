@@ -74,7 +74,7 @@ class Layout:
         left, bottom, right, top = self.viewport.frame
         if self.spacing is ON_PAPER:
             return self.ratio**-4 / ((right - left) * (top - bottom))
-        return self.zoom**1.5 / self.ratio
+        return math.pow(self.zoom, 1.5) / self.ratio
 
 
 def choose_layout(parts: Parts, options: SheetOptions) -> Layout:

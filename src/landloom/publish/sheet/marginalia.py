@@ -64,7 +64,7 @@ def draw_graticule(canvas: Canvas, crs: Any, viewport: Viewport, language: Langu
         if not (np.diff(degrees) > 0).all():
             continue  # or round a pole
         length = frame[2 + axis] - frame[axis]
-        step = round_down((degrees[-1] - degrees[0]) * np.clip(length / 2, 110, 170) / length)
+        step = round_down((degrees[-1] - degrees[0]) * np.clip(length / 2, 125, 170) / length)
         for value in np.arange(math.ceil(degrees[0] / step), math.floor(degrees[-1] / step) + 1) * step:
             offset = length * float(np.interp(value, degrees, along))
             if 18 < offset < length - 18:

@@ -89,12 +89,8 @@ def draw_picture(
     colours = np.full(256, "none", dtype=object)
     colours[: len(content.classes)] = [entry.colour for entry in content.classes]
     if not isinstance(content.picture, Rows):
-        _draw_pixels(
-            canvas,
-            content.picture,
-            colours,
-            tuple(viewport.on_sheet(np.reshape(content.bounds, (2, 2))).flat),
-        )
+        low, high = viewport.on_sheet(np.reshape(content.bounds, (2, 2)))
+        _draw_pixels(canvas, content.picture, colours, (*low, *high))
     elif content.picture.points:
         _draw_points(canvas, content.picture, colours, viewport)
     else:
