@@ -132,7 +132,7 @@ def test_bad_labels_are_refused(village, save, tmp_path):
     gray, houses = village
     image = save(gray)
     faults = [
-        ({}, "either --mask or --footprints"),
+        ({}, "either `mask` or `footprints`"),
         ({"mask": image}, "more than two values"),
         ({"mask": save((gray > 100).astype(np.uint8), "zero.tif", nodata=0)}, "nodata value is not 0"),
         ({"mask": np.zeros((9, 9))}, "must be the same"),
