@@ -134,7 +134,7 @@ def test_photo_batches(on_cluster, data, siglip, tmp_path, monkeypatch):
     pd.testing.assert_frame_equal(on_cluster(job, "Looking"), job())
 
 
-def test_a_whole_map(on_cluster, data):
+def test_a_whole_map(on_cluster, data, siglip):
     place = data / "places/cambridge_ma"
     aerial = place / "aerial_1m.tif"
     with rasterio.open(aerial) as image:
