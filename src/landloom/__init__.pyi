@@ -12,6 +12,8 @@ from .api.image_tools import image_indices as image_indices
 from .api.image_tools import image_texture as image_texture
 from .api.image_tools import register_image as register_image
 from .api.map import map_land_use as map_land_use
+from .api.photos import PhotoEmbeddings as PhotoEmbeddings
+from .api.photos import embed_photos as embed_photos
 from .api.photos import label_photos as label_photos
 from .api.results import ClassRaster as ClassRaster
 from .api.results import LabelledRows as LabelledRows

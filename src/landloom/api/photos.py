@@ -1,13 +1,17 @@
-"""Label photos."""
+"""Label photos, or embed them."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 from typing import Literal
 
+import pandas as pd
+
 from landloom.api.inputs import Device, File, LayerInput, LegendInput
 from landloom.api.public import public
 from landloom.api.results import LabelledRows
+from landloom.core.arrays import Singles
 from landloom.core.errors import InputError
 from landloom.core.evidence import with_columns
 from landloom.core.legend import choose_legend
@@ -101,3 +105,60 @@ def label_photos(
     if output is not None:
         write_labelled(table, output, classifier.legend, summary, layer="photos")
     return LabelledRows(table, classifier.legend, summary, outputs)
+
+
+@dataclass(frozen=True, eq=False)
+class PhotoEmbeddings:
+    """Photos as vectors.
+
+    Attributes
+    ----------
+    table
+        Every input row, in order. For a folder, its photos in a `file` column.
+    vectors
+        Shape (rows, features). A row has length 1, or is NaN if its photo cannot be read.
+    summary
+        The photos that were skipped, and why.
+    """
+
+    table: pd.DataFrame
+    vectors: Singles
+    summary: Summary
+
+
+@public(PhotoOptions, Run)
+def embed_photos(
+    photos: LayerInput | Sequence[File],
+    *,
+    encoder: File | None = None,
+    detail: Literal["low", "high"] = "high",
+    encoding: str | None = None,
+    layer: str | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    device: Device = "cpu",
+) -> PhotoEmbeddings:
+    """Give each photo's embedding, for a model of your own. A panorama gets the mean of its views.
+
+    Parameters
+    ----------
+    photos
+        A folder, a list of files, or a table or point layer (or its path) with a `file` column.
+    detail
+        `low` encodes at half the size, four times faster.
+
+    Returns
+    -------
+    The input's rows as `table`, and a row of `vectors` for each: 768 numbers with the default encoder.
+
+    Examples
+    --------
+    >>> vectors = embed_photos("holiday/").vectors  # doctest: +SKIP
+    >>> similarity = vectors @ vectors.T  # doctest: +SKIP
+    """
+    options, run = split_settings(PhotoOptions, locals(), path=photos)
+    given = read_photo_table(options.path, layer=options.layer, encoding=options.encoding)
+    embedder = Embedder(open_encoder(options.encoder, run.device), run, Summary())
+    size = embedder.encoder.sizes[0 if options.detail == "low" else -1]
+    vectors = embedder.embed_photos(given.photos.path, given.photos.field_of_view, size)
+    return PhotoEmbeddings(given.rows, vectors, embedder.summary)

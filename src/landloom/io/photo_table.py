@@ -13,6 +13,7 @@ from unicodedata import normalize
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import shapely
 
 from landloom.core.crs import require_crs
 from landloom.core.errors import InputError
@@ -172,7 +173,7 @@ def locate(table: PhotoTable, crs: str | None) -> pd.DataFrame:
     """The photos with `lon` and `lat` from the table, else from the files; NaN where there are none."""
     rows, photos = table.rows, table.photos
     shapes = rows.geometry if isinstance(rows, gpd.GeoDataFrame) else table_shapes(rows, table.name, crs)
-    if shapes is not None and shapes.notna().any():
+    if shapes is not None and not shapely.is_missing(shapes.to_numpy()).all():
         shapes = shapes.set_crs(require_crs(shapes.crs, crs, table.name), allow_override=True)
         corners = read_vector(shapes.mask((shapes.bounds == 0).all(axis=1))).to_crs(4326).bounds.to_numpy()
         lon, lat = corners[:, ::2].mean(axis=1), corners[:, 1::2].mean(axis=1)

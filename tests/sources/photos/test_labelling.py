@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from PIL import ExifTags, Image
 
-from landloom import InputError, label_photos
+from landloom import InputError, embed_photos, label_photos
 from landloom.sources.photos import probe
 from landloom.sources.photos.options import PhotoOptions
 
@@ -135,3 +135,12 @@ def test_a_year_or_a_month_is_taken_whole():
     assert (options.since, options.until) == (date(2020, 1, 1), date(2024, 2, 29))
     with pytest.raises(InputError, match="YYYY-MM-DD"):
         label_photos("photos", until="last May")
+
+
+def test_embeddings_keep_the_rows_and_bring_like_photos_together(shoot, encoder):
+    photos = pd.concat([shoot("lawn", 2), shoot("pond"), shoot("pond").assign(file="gone.jpg")])
+    found = embed_photos(photos, encoder=encoder)
+    similarity = found.vectors @ found.vectors[0]
+    assert similarity[0] == pytest.approx(1) and similarity[1] > 0.9 > similarity[2]
+    assert np.isnan(found.vectors[3]).all() and "photos whose file is missing" in found.summary.skipped
+    assert found.table.file.tolist() == photos.file.tolist()

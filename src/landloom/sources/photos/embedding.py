@@ -97,6 +97,17 @@ class Embedder:
         vectors = np.array([found[key] for key in keys if key in found], np.float32)
         return vectors, np.array([key in found for key in keys], dtype=bool)
 
+    def embed_photos(self, paths: Sequence[str], fields_of_view: Sequence[float], size: int) -> Singles:
+        """A row for each photo: the mean of its views, of length 1, or NaN if it cannot be read."""
+        views, places = self.views(paths, fields_of_view)
+        vectors, readable = self.embed(views, size)
+        if not readable.any():
+            raise self.nothing_readable()
+        sums = np.zeros((len(paths), vectors.shape[1]), np.float32)
+        np.add.at(sums, places[readable], vectors)
+        sums[~sums.any(axis=1)] = np.nan
+        return unit(sums)
+
     def embed_full_size(self, views: Iterable[View], sizes: Sequence[int]) -> Singles:
         """Embed readable views at the larger of two sizes, mixed with a little of the smaller."""
         views = list(views)
