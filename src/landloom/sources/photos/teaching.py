@@ -47,7 +47,7 @@ def teaching_labels(study: Study, others: Sequence[Evidence]) -> Floats:
         votes |= weight * (evidence.likelihoods.to_numpy(float) @ alone) >= CERTAIN
     undisputed = votes & (votes.sum(axis=1, keepdims=True) == 1)
     picked = np.column_stack([study.known == name for name in study.legend.names])
-    return np.where(picked.any(axis=1, keepdims=True), PICKED * picked, undisputed)
+    return np.asarray(np.where(picked.any(axis=1, keepdims=True), PICKED * picked, undisputed))
 
 
 def correction(vectors: Array, probabilities: Floats, labels: Floats, xy: Any, seed: int) -> Floats:
