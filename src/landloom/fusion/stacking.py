@@ -24,7 +24,7 @@ REACH_PRIOR = (0.3, 10.0)
 OPINION_PRIOR = (1.0, 8.0)
 REST_PRIOR = (1.0, 10.0)
 BIAS_PRECISION = 2.0
-EM_STEPS = 4  # more would drift
+EM_STEPS = 6  # more would drift
 _FEW = 10  # with so many labels, the mix of classes is shifted half way
 
 
