@@ -12,7 +12,7 @@ from landloom.sources.photos.embedding import Embedder
 ROUNDS = (3, 3, 4, 6, 8, 12, 24)  # further bursts encoded, each time, for a region that is undecided
 DECIDED = 5.0  # a lead, in log-odds, that further photos are most unlikely to overturn
 MIN_CHANCE = 0.08  # the least chance of showing the region for which a photo is opened
-MIN_RELEVANCE = 0.4  # a photo with less, such as one of an empty road, is not worth its full size
+MIN_RELEVANCE = 0.25  # a photo with less, such as one of an empty road, is not worth its full size
 AT_FULL_SIZE, FURTHER_VIEWS = 10, 2  # bursts for each region; views for each burst
 SAME_PICTURE = 0.97  # the cosine of SigLIP embeddings from which one photo is a saved-again copy of another
 CHUNK = 4000
