@@ -52,7 +52,7 @@ def test_results_show_in_a_real_notebook_with_their_notes_and_no_warning(tmp_pat
     assert "accuracy of this map is unknown" in shown["map"]["text/html"]
     assert "labelled: 8\n" in shown["summary"]["text/plain"]
     assert "stratum" in shown["sample"]["text/html"] and "POLYGON" not in shown["sample"]["text/html"]
-    assert "50.0%" in shown["scores"]["text/html"]
+    assert ">50%" in shown["scores"]["text/html"]
 
 
 @pytest.mark.parametrize(

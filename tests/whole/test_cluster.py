@@ -131,7 +131,7 @@ def test_photo_batches(on_cluster, data, siglip, tmp_path, monkeypatch):
             patch.setattr("landloom.encoders.cache.cache_folder", lambda _: folder)
             return landloom.label_photos(photos, detail="low", **run).table
 
-    pd.testing.assert_frame_equal(on_cluster(job, "Looking"), job())
+    pd.testing.assert_frame_equal(on_cluster(job, "Encoding"), job())
 
 
 def test_a_whole_map(on_cluster, data, siglip):

@@ -79,6 +79,8 @@ class ContextSource:
         cover = self._support(*visible)
         support = cover + self._support(spots, matched * ~counted)
         odds = (support.iloc[:, :-1] + 1e-9) ** SHARE_EXPONENT
+        majority = self._majority_beyond(earlier, cover)
+        coverage = majority + (1 - majority) * support.iloc[:, -1].to_numpy()
 
         is_measure = not isinstance(self.layer, Layer) and self.layer.has_measures and matched.empty
         self._describe(commonest_first(self._as_read(pairs)), is_measure=is_measure)
@@ -86,7 +88,7 @@ class ContextSource:
         found = Evidence(
             self.name,
             odds.div(odds.sum(axis=1), axis=0),
-            (support.iloc[:, -1].to_numpy() - self._exceptions(*visible, earlier, refinement)).clip(0, 1),
+            (coverage - self._exceptions(*visible, earlier, refinement)).clip(0, 1),
             features,
             self.summary,
             (details[:0] if is_measure else details).reset_index(drop=True),
@@ -190,6 +192,16 @@ class ContextSource:
             if name_of(self.options.path) in item.includes:
                 counted |= legend.meanings(item.source, own_classes(item)).any(axis=0)
         return counted
+
+    def _majority_beyond(self, earlier: Sequence[Evidence], cover: pd.DataFrame) -> Floats:
+        """From 0 to 1, whether over half of each region has a use that the region model lacks.
+
+        That model takes a rail yard with a few offices for offices, but they cannot be its main use.
+        """
+        legend = self.study.legend
+        stated = [legend.meanings(e.source, own_classes(e)).any(axis=0) for e in earlier if e.is_prior]
+        lacking = ~np.any(stated, axis=0) if stated else False
+        return np.interp((cover.to_numpy()[:, :-1] * lacking).max(axis=1), [0.5, DOMINANT], [0, 1])
 
     def _hidden_from_known(self, evidence: Evidence) -> Evidence:
         hidden = self.study.representative
