@@ -28,7 +28,10 @@ bench: $(VENV)/bench.done
 	$(BIN)/python benchmarks/photos.py build/bench label large rerun
 	$(BIN)/python benchmarks/buildings.py skeleton speed scale
 	$(BIN)/python benchmarks/image.py texture maxlik auto
+	$(BIN)/python benchmarks/rasters.py
 	$(BIN)/python benchmarks/builtup.py speed
+	$(BIN)/python benchmarks/aerial.py
+	$(BIN)/python benchmarks/labelling.py speed
 	$(BIN)/python benchmarks/fusion.py map scale
 	$(BIN)/python benchmarks/accuracy.py speed
 	$(BIN)/python benchmarks/publish.py

@@ -1,8 +1,8 @@
 """Accuracy and speed of the building source.
 
 python benchmarks/buildings.py skeleton speed scale paper
-python training/buildings.py --folds /tmp/folds
-python benchmarks/buildings.py accuracy context --folds /tmp/folds
+python training/buildings.py --folds build/folds
+python benchmarks/buildings.py accuracy context --folds build/folds
 """
 
 import argparse

@@ -1,7 +1,7 @@
 """Maps made with no known labels, scored on real places that the model never saw.
 
-python training/buildings.py --folds /tmp/folds
-python benchmarks/no_labels.py towns cambridge barcelona --folds /tmp/folds
+python training/buildings.py --folds build/folds
+python benchmarks/no_labels.py towns cambridge barcelona --folds build/folds
 
 A region with no label counts as wrong. The calibration error is over those that have one.
 """

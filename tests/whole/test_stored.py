@@ -30,7 +30,8 @@ def test_a_map_is_drawn_with_its_caption_and_scored_by_its_sample(truth):
     assert all(
         text in Path("map.svg").read_text("utf-8") for text in ("Three streets", "Woodland", "40 known")
     )
-    scores = landloom.assess("map/landuse.gpkg", "sample.csv", column="truth")
+    scores = landloom.assess("map/landuse.gpkg", "sample.csv", "scores.html", column="truth")
+    assert "Woodland" in Path("scores.html").read_text("utf-8")
     assert (scores["design"], scores["n"], scores.overall_accuracy) == ("stratified", 12, 1)
 
 

@@ -21,9 +21,10 @@ from landloom.core.evidence import with_columns
 from landloom.core.options import Run, name_of, split_settings
 from landloom.core.summary import Summary
 from landloom.io.coordinates import shape_column
+from landloom.io.kinds import is_raster
 from landloom.io.output import atomic, claim_outputs
 from landloom.io.tables import TEXT_SUFFIXES, write_table
-from landloom.io.vectors import check_vector_output, write_vector
+from landloom.io.vectors import check_vector_output, layer_names, write_vector
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -139,7 +140,7 @@ def assess(
     outputs = claim_outputs(run, [path], map, reference, options)
     result = Assessment(assess_map(_data(map), _data(reference), options, run), outputs)
     if path:
-        _write(result, path, _data(map), _data(reference))
+        _write(result, path, map, _data(reference), options.layer)
     return result
 
 
@@ -220,13 +221,25 @@ def _with_positions(table: gpd.GeoDataFrame) -> pd.DataFrame:
     return with_columns(plain, pd.DataFrame({"lon": inside.minx, "lat": inside.miny}))
 
 
-def _write(result: Assessment, path: Path, map: Any, reference: Any) -> None:
+def _write(result: Assessment, path: Path, map: Any, reference: Any, layer: str | None) -> None:
     if path.suffix.lower() == ".html":
         from landloom.publish.report.build import write_assessment
 
-        write_assessment(path, result.summary, name_of(map, "the map"), name_of(reference, "") or None)
+        names = name_of(_data(map), "the map"), name_of(reference, "") or None
+        write_assessment(path, result.summary, *names, _titles(map, layer))
     elif path.suffix.lower() == ".csv":
         write_table(result.table.reset_index() if result.districts is None else result.districts, path)
     else:
         with atomic(path) as draft:
             draft.write_text(json.dumps(result.summary.to_dict(), indent=2), encoding="utf-8")
+
+
+def _titles(map: Any, layer: str | None) -> dict[str, str]:
+    """The classes' titles, where the map is a result or a GeoPackage that carries its legend."""
+    from landloom.publish.styled import read_caption
+
+    legend = map.legend if isinstance(map, LabelledRows | ClassRaster) else None
+    if isinstance(map, str | Path) and Path(map).suffix.lower() == ".gpkg" and not is_raster(map, layer):
+        caption = read_caption(map, layer or layer_names(map)[0])
+        legend = caption.legend if caption else None
+    return {name: entry.title for name, entry in legend.classes.items()} if legend else {}

@@ -77,7 +77,9 @@ def render_report(
     )
 
 
-def write_assessment(path: str | Path, summary: Summary, name: str, reference: str | None = None) -> None:
+def write_assessment(
+    path: str | Path, summary: Summary, name: str, reference: str | None, titles: Mapping[str, str]
+) -> None:
     """Write the report of `assess` on the map `name`, whole or not at all."""
     figures = plain(summary.figures)
     things = UNITS.get(figures.get("unit"), UNITS["rows"]) + " that were checked" * (
@@ -86,8 +88,8 @@ def write_assessment(path: str | Path, summary: Summary, name: str, reference: s
     checked = f" This rests on {figures['n']:,} checked {figures.get('unit', 'rows')}."
     opening = {
         "How often it is right": brief.how_often_right(figures, things) + checked,
-        "What not to trust": brief.weak_classes(figures, {}),
-        "How much of each use": brief.true_areas(figures, {}),
+        "What not to trust": brief.weak_classes(figures, titles),
+        "How much of each use": brief.true_areas(figures, titles),
         "Made from": _made_from({"map": name, "reference": reference}),
     }
     page = render(
@@ -95,8 +97,8 @@ def write_assessment(path: str | Path, summary: Summary, name: str, reference: s
         title=f"Accuracy of {file_name(name)}",
         opening=opening,
         method=summary.method,
-        districts=districts.district_table(figures, {}),
-        **_accuracy(figures, {}, {}),
+        districts=districts.district_table(figures, titles),
+        **_accuracy(figures, titles, {}),
         **_remarks([summary]),
     )
     with atomic(path) as draft:
