@@ -201,7 +201,8 @@ class ContextSource:
         legend = self.study.legend
         stated = [legend.meanings(e.source, own_classes(e)).any(axis=0) for e in earlier if e.is_prior]
         lacking = ~np.any(stated, axis=0) if stated else False
-        return np.interp((cover.to_numpy()[:, :-1] * lacking).max(axis=1), [0.5, DOMINANT], [0, 1])
+        share = (cover.to_numpy()[:, :-1] * lacking).max(axis=1)
+        return np.asarray(np.interp(share, [0.5, DOMINANT], [0, 1]))
 
     def _hidden_from_known(self, evidence: Evidence) -> Evidence:
         hidden = self.study.representative
