@@ -148,7 +148,7 @@ def map_land_use(
         found.study, found.evidence, project.fusion, paper=project.follows_papers, estimator=estimator
     )
     columns = fusion.run(summary)
-    table = with_columns(found.rows, pd.concat([columns, *(e.columns for e in found.evidence)], axis=1))
+    table = with_columns(found.rows, columns)
     if found.districts is not None:
         study = found.study
         areas = class_areas_by_district(

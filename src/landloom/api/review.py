@@ -7,8 +7,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
-import pandas as pd
-
 from landloom.api.inputs import Device, File
 from landloom.api.map import map_land_use
 from landloom.api.public import public
@@ -134,8 +132,7 @@ def _open(file: Path, folder: Path, run: Run, summary: Summary) -> tuple[ReviewP
     project = _without_labels(load_project(file, {}, (), summary, folder), labels)
     found = gather_evidence(project, run.model_copy(update={"seed": project.general.seed}), summary)
     session = LabellingSession(found.study, found.evidence, project.fusion)
-    columns = pd.concat([session.columns, *(item.columns for item in found.evidence)], axis=1)
-    table, legend = with_columns(found.rows, columns), found.study.legend
+    table, legend = with_columns(found.rows, session.columns), found.study.legend
     content = map_content(table, legend, summary, found.evidence, project.general.id, project.publish)
     content = replace(content, caption=content.caption.model_copy(update={"statement": ""}))
     if project.regions.streets and project.extract is not None:

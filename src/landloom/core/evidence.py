@@ -64,8 +64,8 @@ class Evidence:
     whatever helps a reader to check the evidence, such as its photos. `trust` is the chance that the source
     is right about a region that it covers whole; 1 means that its likelihoods are calibrated already.
 
-    A source may also have `columns` to add to the map, a row for each region; `footprints`, as a GeoSeries
-    in the regions' CRS; and a `backdrop`, a `Raster` to show under the map.
+    A source may also have `footprints`, as a GeoSeries in the regions' CRS, and a `backdrop`, a `Raster` to
+    show under the map.
 
     Attributes
     ----------
@@ -89,7 +89,6 @@ class Evidence:
     summary: Summary = field(default_factory=Summary)
     details: pd.DataFrame | None = None
     trust: float = field(kw_only=True)
-    columns: pd.DataFrame | None = None
     footprints: Any = None
     backdrop: Any = None
     is_prior: bool = False
