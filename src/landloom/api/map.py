@@ -109,6 +109,7 @@ def map_land_use(
         A source's data, or a dict of its options with the data as ``path``.
     context
         A further layer, a list of them, or a dict of them by name. Each may be a dict of options.
+        A table with no shapes is joined to the regions by `id`.
     sources
         The same, for any source by its name.
     set

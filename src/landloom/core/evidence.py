@@ -22,6 +22,7 @@ class Study:
     shape is unusable. `known` holds a class name or NA for each region, and `folds` a number: a source
     that learns from known labels must not let a region's evidence depend on its own fold's labels.
     `origin` is where each label came from, as `core.known` lists; None means that all are `known`.
+    `rows` is the regions' own table, in which the column `id` names them, if the user said so.
     """
 
     regions: Any
@@ -30,6 +31,8 @@ class Study:
     folds: Indices
     run: Run
     origin: pd.Series | None = None
+    rows: pd.DataFrame = field(default_factory=pd.DataFrame)
+    id: str | None = None
 
     @property
     def labels(self) -> KnownLabels:

@@ -68,19 +68,31 @@ def join_labels(
     rows: pd.DataFrame, table: pd.DataFrame, column: Any, id: str, name: str, summary: Summary
 ) -> pd.Series:
     """For each of `rows`, the label that `table` gives its id."""
-    ours = as_text(rows[require_column(rows, id, "The input")])
-    ids = plain_ids(as_text(table[require_column(table, id, name)]), ours)
-    given = pd.DataFrame({"id": ids, "label": clean_labels(table[column])})
-    summary.skip_rows(f"labels with no {id}", (given.id.isna() & given.label.notna()).to_numpy())
-    given = given.dropna().drop_duplicates()
-    if (twice := given.id.duplicated()).any():
-        raise InputError(f"{name} gives different labels to one {id}: {listed(given.id[twice].unique())}.")
-    matched = given.id.isin(ours)
+    ours = rows[require_column(rows, id, "The input")]
+    given = pd.DataFrame({id: table[require_column(table, id, name)], 0: clean_labels(table[column])})
+    return join_table(ours, given, id, name, summary, "labels")[0].set_axis(rows.index).rename(ours.name)
+
+
+def join_table(
+    ours: pd.Series, table: pd.DataFrame, id: Any, name: str, summary: Summary, what: str
+) -> pd.DataFrame:
+    """For each of our ids, numbered from 0, the row of `table` that has it in the column `id`, or NA.
+
+    A row that is repeated counts once. `what` is what messages call the rows.
+    """
+    ours, given = as_text(ours), table.reset_index(drop=True)
+    given[id] = plain_ids(as_text(given[id]), ours)
+    filled = given.drop(columns=id).notna().any(axis=1)
+    summary.skip_rows(f"{what} with no {id}", (given[id].isna() & filled).to_numpy())
+    given = given[given[id].notna() & filled].drop_duplicates()
+    if (twice := given[id].duplicated()).any():
+        raise InputError(f"{name} gives different {what} to one {id}: {listed(given[id][twice].unique())}.")
+    matched = given[id].isin(ours)
     if len(given) and not matched.any():
-        theirs, own = listed(given.id, 3), listed(ours.dropna(), 3)
+        theirs, own = listed(given[id], 3), listed(ours.dropna(), 3)
         raise InputError(f"No {id} in {name} ({theirs}) matches one in the input ({own}).")
-    summary.skip(f"labels whose {id} matches no row", given.id[~matched])
-    return ours.map(given.set_index("id").label).astype("str")
+    summary.skip(f"{what} whose {id} matches no row", given[id][~matched])
+    return given.set_index(id, drop=False).reindex(ours).reset_index(drop=True)
 
 
 def _numbered_alike(rows: pd.DataFrame, table: pd.DataFrame, id: str | None) -> bool:

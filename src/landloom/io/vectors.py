@@ -124,8 +124,19 @@ def read_vector(
 
     A table with coordinates, or with a column of shapes, counts as a layer.
     """
-    name = name_of(source, "The table")
     rows = read_rows(source, layer=layer, encoding=encoding, option=option, most=most)
+    return as_layer(rows, name_of(source, "The table"), crs)
+
+
+def has_shapes(rows: Any) -> bool:
+    """Whether a table is a layer, or has the coordinates or the column of shapes to make it one."""
+    return (
+        isinstance(rows, gpd.GeoDataFrame) or shape_column(rows) is not None or bool(coordinate_columns(rows))
+    )
+
+
+def as_layer(rows: Any, name: str, crs: str | None) -> gpd.GeoDataFrame:
+    """What `read_rows` gave, as `read_vector` gives it."""
     if rows.empty:
         raise InputError(f"{name} has no rows.")
     if not isinstance(rows, gpd.GeoDataFrame):

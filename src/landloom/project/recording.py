@@ -13,6 +13,7 @@ from landloom.core.options import WRITTEN, Settings, relative_path
 from landloom.core.secrets import without_passwords, without_secrets
 from landloom.core.summary import Summary
 from landloom.io.labels import read_known
+from landloom.io.storable import with_index_as_columns
 from landloom.io.tables import find_column
 from landloom.project.files import is_as_written, write_project
 from landloom.project.schema import Project
@@ -103,6 +104,7 @@ def _is_chosen(options: Settings, name: str) -> bool:
 def _save_table(table: Any, draft: Path, key: str) -> str:
     if isinstance(table, pd.Series):
         table = table.to_frame("geometry")
+    table = with_index_as_columns(table)
     if "file" in table and not key.startswith(
         ("regions", "known")
     ):  # they will count from the table's folder

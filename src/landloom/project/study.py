@@ -74,7 +74,7 @@ def open_study(project: Project, run: Run, summary: Summary) -> tuple[Any, Study
     if sets and known.labels.isna().all():
         raise InputError(f"The known labels ({named}) label no region. Check --known.")
     folds = folds_for(rows, shapes, known.labels, project.fusion.folds, run.seed)
-    return rows, Study(shapes, legend, known.labels, folds, run, known.origin)
+    return rows, Study(shapes, legend, known.labels, folds, run, known.origin, rows, general.id)
 
 
 def _means_tags(known: Any, project: Project, rows: pd.DataFrame) -> bool:

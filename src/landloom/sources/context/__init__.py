@@ -4,7 +4,8 @@ from landloom.core.source import SourceSpec
 from landloom.sources.context.options import ContextOptions
 
 SPEC = SourceSpec(
-    help="Another layer: zoning, points of interest, a class raster. Repeat it for more.",
+    help="Another layer: zoning, points of interest, a raster, or a table that --id joins to the regions. "
+    "Repeat it for more.",
     options=ContextOptions,
     implementation="landloom.sources.context.source:ContextSource",
     repeatable=True,

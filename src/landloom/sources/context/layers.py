@@ -11,15 +11,17 @@ from numpy.typing import NDArray
 
 from landloom.core.arrays import Mask
 from landloom.core.crs import require_overlap, to_metric
+from landloom.core.evidence import Study
 from landloom.core.options import name_of
 from landloom.core.summary import Summary
 from landloom.io import osm, overture
 from landloom.io.labels import clean_labels
 from landloom.io.tables import require_column
-from landloom.io.vectors import read_vector, repair_polygons
-from landloom.sources.context.columns import class_column, number_columns
+from landloom.io.vectors import as_layer, attribute_columns, has_shapes, read_rows, repair_polygons
+from landloom.sources.context.columns import class_column, number_columns, usable_columns
 from landloom.sources.context.options import ContextOptions
 from landloom.sources.context.sea import read_sea
+from landloom.sources.context.tables import JoinedTable
 
 POINT_M2 = 400.0  # the ground that a point of interest stands for: a shop and its yard
 LOT_FACTOR = 2.0  # a building stands for its lot
@@ -44,20 +46,18 @@ class Layer:
     wider: dict[str, str]
 
 
-def read_layer(options: ContextOptions, regions: Any, name: str, summary: Summary) -> Layer:
+def read_layer(options: ContextOptions, study: Study, name: str, summary: Summary) -> Layer | JoinedTable:
     """Read a layer, and stop if it misses the regions. `name` is the value of a layer that has no other."""
-    where = name_of(options.path, f"The layer {name}")
+    where, regions = name_of(options.path, f"The layer {name}"), study.regions
     if osm.is_extract(options.path):
         parts = [read(str(options.path)) for read in (osm.read_areas, osm.read_points, osm.read_footprints)]
         rows = pd.concat([*parts, read_sea(str(options.path), regions)], ignore_index=True)
     else:
-        rows = read_vector(
-            options.path,
-            layer=options.layer,
-            crs=options.crs,
-            encoding=options.encoding,
-            option=f"--set context.{name}.layer=NAME",
-        )
+        option = f"--set context.{name}.layer=NAME"
+        rows = read_rows(options.path, layer=options.layer, encoding=options.encoding, option=option)
+        if not rows.empty and (options.id or not has_shapes(rows)):
+            return JoinedTable.join(rows, options, study, name, summary)
+        rows = as_layer(rows, name_of(options.path, "The table"), options.crs)
     if not rows.empty:
         require_overlap(rows, regions, where)
     rows = rows.reset_index(drop=True)
@@ -78,6 +78,7 @@ def read_layer(options: ContextOptions, regions: Any, name: str, summary: Summar
         built = rows["building"].notna().to_numpy() if "building" in keys else built
         summary.credit(osm.CREDIT)
     else:
+        rows = usable_columns(rows, _own_columns(rows, study), options, study, where, summary)
         numbers = number_columns(rows)
         if options.column is None:
             found = class_column(rows, numbers, where, name)
@@ -92,6 +93,12 @@ def read_layer(options: ContextOptions, regions: Any, name: str, summary: Summar
     shapes = to_metric(rows.geometry[kept], regions.crs)
     areas, spots = _areas_and_spots(shapes, values[kept].to_numpy(object), built[kept])
     return Layer(areas, spots, column, numbers[kept].reset_index(drop=True), wider)
+
+
+def _own_columns(rows: Any, study: Study) -> pd.DataFrame:
+    """The columns that the regions have too, cell for cell, as they do if this layer is theirs."""
+    own = study.rows.reset_index(drop=True)
+    return rows[[name for name in attribute_columns(rows) if name in own and rows[name].equals(own[name])]]
 
 
 def _overture_values(plain: pd.DataFrame) -> tuple[str | None, pd.Series, dict[str, str]]:

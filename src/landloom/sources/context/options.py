@@ -16,6 +16,10 @@ class ContextOptions(SourceOptions):
         description="The column that holds the layer's classes, where more than one could. "
         "If it is empty, the layer's name is the value of every shape.",
     )
+    ignore: Words = Field((), description="Columns to leave out, such as one that the labels were made from.")
+    id: str | None = Field(
+        None, description="A table's column of the regions' ids, if its name is not that of theirs."
+    )
     means: dict[str, Words] = Field(
         {}, description="By class of the legend, the layer's values that mean it. `*` stands for any text."
     )

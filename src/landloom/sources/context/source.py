@@ -24,6 +24,7 @@ from landloom.sources.context.layers import Layer, read_layer
 from landloom.sources.context.matching import Patterns, match_values
 from landloom.sources.context.options import ContextOptions
 from landloom.sources.context.overlay import by_region, overlay_areas, overlay_spots, topmost
+from landloom.sources.context.tables import JoinedTable
 
 if TYPE_CHECKING:
     from landloom.sources.context.rasters import RasterLayer
@@ -33,6 +34,7 @@ SHARE_EXPONENT = 3  # a use with four fifths of a region is almost surely its ma
 TRUST = 0.95  # a layer states what the other sources infer
 EXCEPTIONS = 0.7  # leaves a zone odds of about 5 to 1, as tagged buildings in mapped residential zones show
 MOST_LISTED = 200  # unmatched values in the summary
+ONLY = "count only with known labels or a saved model"
 
 
 class ContextSource:
@@ -43,19 +45,19 @@ class ContextSource:
         self.summary = Summary()
         self.shapes = study.regions.to_numpy()
         self.told = Patterns(options.means, study.legend)
-        self.layer: Layer | RasterLayer
+        self.layer: Layer | JoinedTable | RasterLayer
         if is_raster(options.path, options.layer):
             from landloom.sources.context import rasters
 
             self.layer = rasters.RasterLayer.open(options, study.regions)
         else:
-            self.layer = read_layer(options, study.regions, name, self.summary)
-        self.column = self.layer.column if isinstance(self.layer, Layer) else ""
+            self.layer = read_layer(options, study, name, self.summary)
+        self.column = self.layer.column if isinstance(self.layer, Layer | JoinedTable) else ""
 
     @property
     def classes(self) -> list[str]:
         """The legend's classes that the layer can give."""
-        if isinstance(self.layer, Layer):
+        if isinstance(self.layer, Layer | JoinedTable):
             matched = self._matched
         else:  # a raster's own codes are not known until it is read, so any that would match are tried
             classes = self.study.legend.classes
@@ -82,7 +84,11 @@ class ContextSource:
         majority = self._majority_beyond(earlier, cover)
         coverage = majority + (1 - majority) * support.iloc[:, -1].to_numpy()
 
-        is_measure = not isinstance(self.layer, Layer) and self.layer.has_measures and matched.empty
+        if isinstance(self.layer, Layer | JoinedTable):
+            is_measure = False
+            self._describe_numbers(self.layer.numbers.columns)
+        else:
+            is_measure = self.layer.has_measures and matched.empty
         self._describe(commonest_first(self._as_read(pairs)), is_measure=is_measure)
         details = pairs.filter(["region", "value", "share", "zone"]).dropna(subset="value")
         found = Evidence(
@@ -108,11 +114,14 @@ class ContextSource:
     @cached_property
     def _overlay(self) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
         """The areas and the spots on each region, and measures that are NaN where the layer did not look."""
-        if not isinstance(self.layer, Layer):
+        if isinstance(self.layer, Layer):
+            areas, spots = overlay_areas(self.shapes, self.layer), overlay_spots(self.shapes, self.layer)
+            return areas, spots, layer_measures(self.shapes, self.layer, areas, spots)
+        if isinstance(self.layer, JoinedTable):
+            areas, measures = self.layer.overlay()
+        else:
             areas, measures = self.layer.overlay(self.study.regions, self.study.run)
-            return areas, areas[:0], measures
-        areas, spots = overlay_areas(self.shapes, self.layer), overlay_spots(self.shapes, self.layer)
-        return areas, spots, layer_measures(self.shapes, self.layer, areas, spots)
+        return areas, areas[:0], measures
 
     @cached_property
     def _matched(self) -> pd.DataFrame:
@@ -217,13 +226,26 @@ class ContextSource:
         )
         return replace(evidence, coverage=np.where(hidden, 0, evidence.coverage))
 
+    def _describe_numbers(self, columns: pd.Index) -> None:
+        """Name the numeric columns, so that the user can tell one that was misread or should be left out."""
+        if columns.empty:
+            return
+        self.summary.figures["numeric_columns"] = list(map(str, columns))
+        if (learns := self.study.known.notna().any()) or self.column == "":
+            use = "are learned from" if learns else ONLY
+            self.summary.note(f"The numeric columns of {self.name} {use}: {listed(columns, 12)}.")
+
     def _describe(self, amounts: pd.Series, *, is_measure: bool) -> None:
         """Record what each value matched. `amounts` is the number of regions that each covers."""
         matched = self._matched.reindex(amounts.index).dropna()
         unread = amounts.drop(matched.index)
         unused = unread.sum() / amounts.sum() if len(amounts) else float(is_measure)
         of_column = f" of {self.column}" if self.column else ""
-        self.summary.method = f"The share of each region under each of the layer's values{of_column}."
+        self.summary.method = (
+            "The columns of a table, joined to the regions by their id."
+            if isinstance(self.layer, JoinedTable)
+            else f"The share of each region under each of the layer's values{of_column}."
+        )
         self.summary.figures |= {
             "values": len(amounts),
             "means": {name: list(matched.index[own > 0]) for name, own in matched.items() if own.any()},
@@ -234,11 +256,10 @@ class ContextSource:
             return
         example = f"context.{self.name}.means.{matched.columns[0]}={next(iter(unread.index), '')}"
         advice = f' If they stand for classes, say which, as in --set "{example}".' if len(unread) else ""
-        only = "count only with known labels or a saved model"
         if is_measure:
-            self.summary.note(f"The values of {self.name} are numbers, which {only}.{advice}")
+            self.summary.note(f"The values of {self.name} are numbers, which {ONLY}.{advice}")
         elif len(unread) and self.column is not None:  # most of an extract's unread tags are street furniture
             self.summary.note(
                 f"{unused:.0%} of {self.name} has values{of_column} that name no class of the legend, and so "
-                f"{only}: {listed(unread.index, 5)}.{advice}"
+                f"{ONLY}: {listed(unread.index, 5)}.{advice}"
             )
