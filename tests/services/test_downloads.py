@@ -111,6 +111,22 @@ def test_a_listing_can_be_followed_by_the_download_but_an_edited_file_is_kept(se
     assert max(server.served.values()) == 1
 
 
+def test_overwrite_keeps_a_copy_of_each_edited_table_of_photos(services):
+    services.start(Panoramax(scatter(5)))
+    services.fetch(list_only=True)
+    services.fetch()
+    services.fetch(overwrite=True)
+    table = services.folder / "photos.csv"
+    fetched = table.read_bytes()
+    assert not list(services.folder.glob("*earlier*"))
+    edits = [fetched + b"photos/mine.jpg,7.7,48.5\n", fetched.splitlines()[0]]
+    for number, edited in enumerate(edits, 1):
+        table.write_bytes(edited)
+        assert f"photos-earlier-{number}.csv" in " ".join(services.fetch(overwrite=True).summary.notes)
+    assert [path.read_bytes() for path in sorted(services.folder.glob("*earlier*"))] == edits
+    assert table.read_bytes() == fetched
+
+
 def test_two_fetches_cannot_share_a_folder_and_the_area_file_is_never_replaced(services):
     server, refusals = services.start(Panoramax(scatter(3))), []
 

@@ -114,6 +114,9 @@ def fetch(
         store.draft(PROJECT), work.project(title=None if given else area.name.partition(",")[0][:150])
     )
     _keep_own_project(store.folder / PROJECT)  # it may have been edited during the fetch
+    for table in (PHOTOS, POOL):
+        if copy := store.keep_earlier(table):
+            summary.note(f"{table} has changed. The earlier one, with any edits of yours, is now {copy}.")
     outputs = store.publish(work.names, key, complete=not work.failures, list_only=options.list_only)
     return Fetched(store.folder / PROJECT, summary, outputs)
 

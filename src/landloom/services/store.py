@@ -7,6 +7,7 @@ import time
 import uuid
 import zlib
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 from landloom.io.cache import digest
@@ -26,20 +27,32 @@ class FetchStore:
         self.drafts = self.root / "drafts"
         self._replies = self.root / f"replies-{FORMAT}"
         self._record = self.root / f"unfinished-{FORMAT}.json"
+        self._unfinished: dict[str, str] = {}
 
     def claim(self, names: list[str], place: str, *, list_only: bool, overwrite: bool) -> None:
         """Keep other runs out. Only the untouched outputs of an unfinished fetch of this place may go."""
-        ours = {}
         with suppress(OSError, ValueError, KeyError):
             record = json.loads(self._record.read_bytes())
             if record["place"] == _hash(place) and not (record["listed"] and list_only):
-                ours = record["files"]
+                self._unfinished = record["files"]
         for name in names:
-            path = self.folder / name
-            check_outputs(
-                path, overwrite=overwrite or (path.is_file() and ours.get(name) == digest(path, 64))
-            )
+            check_outputs(self.folder / name, overwrite=overwrite or self._is_unfinished(name))
         self.drop_drafts()
+
+    def keep_earlier(self, name: str) -> Path | None:
+        """Copy a table that its draft is about to change, since the user may have edited it."""
+        path, draft = self.folder / name, self.drafts / name
+        if not (path.is_file() and draft.is_file()) or self._is_unfinished(name):
+            return None
+        if (content := path.read_bytes()) == draft.read_bytes():
+            return None
+        copies = (path.with_stem(f"{path.stem}-earlier-{number}") for number in count(1))
+        self.put(copy := next(copy for copy in copies if not copy.exists()), content)
+        return copy
+
+    def _is_unfinished(self, name: str) -> bool:
+        path = self.folder / name
+        return name in self._unfinished and path.is_file() and self._unfinished[name] == digest(path, 64)
 
     def drop_drafts(self) -> None:
         """Remove what a fetch that came to nothing, or was killed, left half done."""
