@@ -20,12 +20,13 @@ from landloom.api.public import public
 from landloom.api.results import MappedRegions
 from landloom.core.errors import InputError, listed
 from landloom.core.evidence import with_columns
+from landloom.core.legend import choose_legend
 from landloom.core.options import Run
 from landloom.core.summary import Summary
 from landloom.fusion.fuse import Fusion
 from landloom.fusion.options import FusionOptions
 from landloom.io import osm, overture
-from landloom.io.output import atomic_folder, claim_outputs
+from landloom.io.output import atomic_folder, claim_outputs, is_input
 from landloom.io.storable import note_changed_columns
 from landloom.io.tables import write_table
 from landloom.io.vectors import read_vector
@@ -143,6 +144,10 @@ def map_land_use(
     run = Run.parse({key: keywords[key] for key in Run.model_fields} | {"seed": project.general.seed})
     outputs = _claim(folder, project, run, regions)
 
+    if folder and project.publish.size:
+        from landloom.publish.sheet.render import check_size
+
+        check_size(choose_legend(project.general.legend), project.publish)
     lines = _street_lines(project.regions) if folder else None
     found = gather_evidence(project, run, summary)
     fusion = Fusion(
@@ -185,12 +190,11 @@ def _write(folder: Path, project: Project, found: Findings, table: Any, lines: A
     if lines is None and project.regions.streets and project.extract is not None:
         lines = osm.read_lines(project.extract)
     note_changed_columns(table, ".gpkg", summary)
+    stale = found.districts is None and _is_earlier_maps_table(folder / DISTRICTS_FILE)
     with atomic_folder(folder) as draft:
         record_project(project, found.rows, draft, folder, summary)
         if found.districts is not None:
             write_table(pd.DataFrame(summary.figures["districts"]), draft / DISTRICTS_FILE)
-        elif (folder / DISTRICTS_FILE).exists():
-            summary.note(f"{folder / DISTRICTS_FILE} is from an earlier map. Add --by to make it again.")
         publish_map(
             draft,
             table,
@@ -204,3 +208,14 @@ def _write(folder: Path, project: Project, found: Findings, table: Any, lines: A
             options=project.publish,
             run=found.study.run,
         )
+    if stale:
+        (folder / DISTRICTS_FILE).unlink()
+        summary.note(f"{DISTRICTS_FILE} was the earlier map's, and was removed. Add --by to make it again.")
+
+
+def _is_earlier_maps_table(path: Path) -> bool:
+    """Whether a table of districts goes with the map that is being replaced. Any other is the user's."""
+    if not (path.is_file() and path.with_name(MAP_FILES[0]).exists()) or is_input(path):
+        return False
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.readline().strip() == "district,class,area_ha,share"

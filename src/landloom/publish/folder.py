@@ -17,6 +17,7 @@ from landloom.publish.options import MAP_FILES, PublishOptions
 from landloom.publish.page.build import Page
 from landloom.publish.page.photos import PagePhotos
 from landloom.publish.report.build import render_report
+from landloom.publish.sheet.layout import DoesNotFit
 from landloom.publish.sheet.render import Sheet, render_sheet
 from landloom.publish.styled import STREETS_LAYER, caption_of, write_geopackage
 
@@ -60,7 +61,7 @@ def publish_map(
     with atomic_folder(folder) as draft, background(run) as start:
         start(write_geopackage, regions, draft / "landuse.gpkg", content.caption, layers=layers)
         page = start(_render_page, content, regions, evidence, options, run)
-        sheets = render_sheet(Sheet(content), ("png", "pdf"), options, summary, run)
+        sheets = _render_sheets(content, options, summary, run)
         report = render_report(content, sheets["png"], summary, regions, evidence, inputs or {})
         (draft / "map.pdf").write_bytes(sheets["pdf"])
         (draft / "map.png").write_bytes(sheets["png"])
@@ -100,6 +101,20 @@ def backdrop_of(evidence: Sequence[Evidence], content: Content) -> "Backdrop | N
         return Backdrop.open(image, content)
     except InputError:  # it covers only shapes that are outside the frame
         return None
+
+
+def _render_sheets(content: Content, options: PublishOptions, summary: Summary, run: Run) -> dict[str, bytes]:
+    """The credits and the accuracy are known only now. If they overfill a figure, the work is not lost."""
+    try:
+        return render_sheet(Sheet(content), ("png", "pdf"), options, summary, run)
+    except DoesNotFit:
+        if options.size is None:
+            raise
+    summary.note(
+        f"The key and the credits do not fit in {options.size}, so the map was drawn on "
+        f"{options.paper.capitalize()}. `landloom draw` makes a larger figure from {MAP_FILES[0]}."
+    )
+    return _render_sheets(content, options.model_copy(update={"size": None}), summary, run)
 
 
 def _render_page(

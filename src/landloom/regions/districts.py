@@ -15,6 +15,7 @@ from landloom.io.labels import as_text
 from landloom.io.tables import find_column, require_column
 from landloom.io.vectors import attribute_columns, read_vector, repair_polygons
 from landloom.regions.options import DistrictOptions
+from landloom.regions.outlines import are_networks
 
 MAX_DISTRICTS = 100_000
 M2_PER_HA = 10_000
@@ -99,8 +100,11 @@ def hectares_by_class(
 def class_areas_by_district(
     regions: gpd.GeoSeries, labels: pd.Series, classes: list[str], districts: gpd.GeoSeries, summary: Summary
 ) -> pd.DataFrame:
-    """A row for each `district` and `class`, with its `area_ha` and its `share` of the district's regions."""
-    pieces = split_regions(regions, districts, summary)
+    """A row for each `district` and `class`, with its `area_ha` and its `share` of the district's regions.
+
+    Street networks are left out, as they are from the shares of the sheet and the report.
+    """
+    pieces = split_regions(regions.mask(are_networks(regions.to_numpy())), districts, summary)
     pieces["label"] = labels.to_numpy(object)[pieces.row]
     areas = hectares_by_class(pieces, classes, districts, summary)
     shares = areas.div(areas.sum(axis=1), axis=0)

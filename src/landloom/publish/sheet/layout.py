@@ -23,6 +23,10 @@ SCALE_WIDTH, SCALE_HEIGHT = 112, 40
 LEAST_FRAME = 60
 
 
+class DoesNotFit(InputError):
+    """The page is too small for what has to go on it."""
+
+
 @dataclass(frozen=True)
 class Spacing:
     """The margin, the gap between parts, the sizes of the title and subtitle, and the least key column."""
@@ -89,7 +93,7 @@ def choose_layout(parts: Parts, options: SheetOptions) -> Layout:
         pages, spacing = [(width / zoom, height / zoom, zoom) for zoom in zooms], IN_FIGURE
     layouts = [layout for page in pages for layout in _layouts(parts, *page, spacing)]
     if not layouts:
-        raise InputError(
+        raise DoesNotFit(
             f"A map, its key of {len(parts.key.rows)} rows and its credits do not fit in "
             f"{options.size or options.paper}. Give a larger --size."
         )

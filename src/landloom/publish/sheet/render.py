@@ -6,13 +6,17 @@ from dataclasses import dataclass
 from datetime import date
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from landloom.compute.workers import background
 from landloom.core.errors import listed
+from landloom.core.legend import Legend
 from landloom.core.options import Run
 from landloom.core.summary import Summary
 from landloom.publish.content import Content
 from landloom.publish.language import Language, load_language
 from landloom.publish.options import SheetOptions, millimetres
+from landloom.publish.schemes import map_classes
 from landloom.publish.sheet import marginalia
 from landloom.publish.sheet.canvas import GREY, Canvas, as_png, default_style, paint
 from landloom.publish.sheet.inset import Inset
@@ -27,6 +31,7 @@ from landloom.publish.sheet.layout import (
     choose_layout,
 )
 from landloom.publish.sheet.picture import draw_picture
+from landloom.publish.styled import caption_of
 from landloom.publish.wording import printable
 
 if TYPE_CHECKING:
@@ -73,14 +78,24 @@ def _as_vectors(canvas: Canvas, kind: str, dpi: int, title: str) -> bytes:
     return file.getvalue()
 
 
-def _draw(sheet: Sheet, options: SheetOptions) -> Canvas:
-    content, language = sheet.content, load_language(options.language)
+def check_size(legend: Legend, options: SheetOptions) -> None:
+    """Refuse, before a map is made, a figure that could not hold the key of its legend."""
+    caption = caption_of(legend, Summary(), scheme=options.scheme, credits=options.credit)
+    classes = map_classes(legend, options.scheme)
+    ones, pixels = np.ones(len(classes) + 1), np.zeros((1, 1), np.uint8)
+    content = Content(caption, classes, pixels, None, (0, 0, 1, 1), ones.astype(np.intp), ones, "region", "")
+    with default_style():
+        choose_layout(_parts(Sheet(content), options, load_language(options.language)), options)
+
+
+def _parts(sheet: Sheet, options: SheetOptions, language: Language) -> Parts:
+    content = sheet.content
     key = Key.of(content, language, compact=options.size is not None, backdrop=sheet.backdrop is not None)
     title = language.name(content.title) if options.title is None else options.title
     if options.size and options.title is None and title == key.title:
         title = ""  # a figure has a caption, and no room to say this twice
     footer = _footer(sheet, language)
-    parts = Parts(
+    return Parts(
         title=title,
         subtitle=language.say(content.subtitle),
         footer=[" ".join(footer)] if options.size else footer,
@@ -89,11 +104,16 @@ def _draw(sheet: Sheet, options: SheetOptions) -> Canvas:
         cropped=sheet.cropped,
         inset=0 if sheet.inset is None else 62 if options.size else 95,
     )
+
+
+def _draw(sheet: Sheet, options: SheetOptions) -> Canvas:
+    content, language = sheet.content, load_language(options.language)
+    parts = _parts(sheet, options, language)
     layout = choose_layout(parts, options)
     canvas, viewport = Canvas(layout.width, layout.height, layout.zoom), layout.viewport
     draw_picture(canvas, content, viewport, sheet.backdrop, options.dpi)
     marginalia.draw_graticule(canvas, content.crs, viewport, language)
-    key.draw(canvas, layout.key, layout.key_columns)
+    parts.key.draw(canvas, layout.key, layout.key_columns)
     _draw_corner(canvas, sheet, layout, options, language)
 
     spacing = layout.spacing
