@@ -63,6 +63,25 @@ def test_what_a_user_added_to_a_geopackage_is_never_lost(earlier, change, named)
     assert earlier.read_bytes() == before
 
 
+@pytest.mark.parametrize("with_layer", [True, False])
+def test_a_style_file_that_was_edited_is_never_lost(earlier, with_layer):
+    style = earlier.with_suffix(".qml")
+    style.write_text(edited := style.read_text().replace("0.06", "0.5"))
+    if not with_layer:
+        earlier.unlink()
+    with pytest.raises(InputError, match="a style of your own"):
+        label_buildings(HOUSES, earlier, overwrite=True)
+    assert style.read_text() == edited
+
+
+def test_our_own_style_file_follows_its_geopackage(earlier):
+    earlier.unlink()
+    label_buildings(HOUSES, earlier)
+    assert earlier.with_suffix(".qml").exists()
+    measure_buildings(HOUSES, earlier, overwrite=True)
+    assert not earlier.with_suffix(".qml").exists()
+
+
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no such modes")
 def test_a_replaced_file_keeps_its_permissions_but_not_its_date(tmp_path):
     (path := tmp_path / "a.csv").write_text("old")

@@ -13,7 +13,7 @@ from sklearn.svm import LinearSVC
 from landloom import InputError, load_legend, map_land_use
 from landloom.sources.context.source import ContextSource
 
-FILES = ["landuse.gpkg", "map.html", "map.pdf", "map.png", "project.toml", "report.html"]
+FILES = ["landuse.gpkg", "landuse.qml", "map.html", "map.pdf", "map.png", "project.toml", "report.html"]
 
 
 def regions(folder):

@@ -3,10 +3,12 @@ import re
 import shutil
 import sqlite3
 import subprocess
+import warnings
 from contextlib import closing
 from pathlib import Path
 from xml.etree import ElementTree
 
+import geopandas as gpd
 import numpy as np
 import pyogrio
 import pytest
@@ -37,6 +39,12 @@ renderer.startRender(context, layer.fields())
 print(json.dumps([renderer.symbolForFeature(row, context).color().name() for row in layer.getFeatures()]))
 renderer.stopRender(context)
 """
+RESTYLED = """
+from qgis.core import QgsSingleSymbolRenderer, QgsFillSymbol
+layer.setRenderer(QgsSingleSymbolRenderer(QgsFillSymbol.createSimple({"color": "#123456"})))
+layer.saveStyleToDatabase("for print", "", True, "")
+del layer
+"""
 
 
 def style_of(path):
@@ -53,20 +61,34 @@ def words(path):
 
 def test_the_geopackage_keeps_its_rows_and_has_a_default_style(town):
     path = town.folder / "landuse.gpkg"
-    assert pyogrio.list_layers(path)[0][0] == "regions"
-    table = pyogrio.read_dataframe(path, layer="regions")
+    assert pyogrio.list_layers(path)[:, 0].tolist() == ["regions"]
+    with warnings.catch_warnings(action="error"):
+        table = gpd.read_file(path)
     assert list(table.lot) == list(town.table.lot)
     assert table.geometry.geom_equals_exact(town.table.geometry, 0).all()
     assert list(style_of(path)) == [*town.legend.names, ""]
 
 
-def test_qgis_opens_the_geopackage_in_the_legends_colours(town):
+def colours_in_qgis(path, then=""):
     if not Path("/usr/lib/python3/dist-packages/qgis").is_dir():
         pytest.skip("needs QGIS (Debian's python3-qgis)")
-    command = [SYSTEM_PYTHON, "-I", "-c", IN_QGIS, town.folder / "landuse.gpkg"]
-    quiet = {"QT_QPA_PLATFORM": "offscreen", "HOME": str(town.folder.parent)}
+    command = [SYSTEM_PYTHON, "-I", "-c", IN_QGIS + then, path]
+    quiet = {"QT_QPA_PLATFORM": "offscreen", "HOME": str(path.parent.parent)}
     output = subprocess.run(command, env=quiet, capture_output=True, text=True, check=False)
-    assert json.loads(output.stdout) == list(town.table.label.map(town.legend.colours).fillna("#9aa0a6"))
+    return json.loads(output.stdout)
+
+
+def test_qgis_opens_the_geopackage_in_the_legends_colours(town):
+    colours = town.table.label.map(town.legend.colours).fillna("#9aa0a6")
+    assert colours_in_qgis(town.folder / "landuse.gpkg") == list(colours)
+
+
+def test_a_style_that_qgis_saves_in_the_geopackage_is_loaded_again_and_guarded(town, tmp_path):
+    path = Path(shutil.copytree(town.folder, tmp_path / "copy"), "landuse.gpkg")
+    colours_in_qgis(path, then=RESTYLED)
+    assert set(colours_in_qgis(path)) == {"#123456"}
+    with pytest.raises(InputError, match="the style for print"):
+        draw_map(town.folder / "landuse.gpkg", path, overwrite=True)
 
 
 @pytest.mark.parametrize(

@@ -108,7 +108,7 @@ def test_only_the_areas_row_groups_are_read_and_the_project_maps_them(services):
     assert labels == ["residential", "recreation"]
     houses = gpd.read_parquet(services.folder / "overture-building.parquet").to_crs(result.table.crs)
     assert cells.floor_area_m2.sum() == pytest.approx(3 * houses.area.sum(), rel=0.02)
-    streets = gpd.read_file(services.folder / "map/landuse.gpkg", layer="streets")
+    streets = gpd.read_file(services.folder / "map/landuse.gpkg", sql="select * from landloom_streets")
     assert streets[["name", "highway"]].to_numpy().tolist() == [["Lindenweg", "primary"]]
 
 

@@ -35,7 +35,7 @@ from landloom.publish.content import Content, crop_rows, rows_content
 from landloom.publish.extent import extent_bounds, locator_outlines
 from landloom.publish.legends import legend_of_column
 from landloom.publish.options import DrawOptions
-from landloom.publish.styled import STREETS_LAYER, Caption, caption_of, read_caption, write_geopackage
+from landloom.publish.styled import Caption, caption_of, read_caption, read_streets, write_geopackage
 from landloom.publish.wording import assessed_statement
 
 if TYPE_CHECKING:
@@ -283,13 +283,8 @@ def _open_layer(map: Any, options: DrawOptions) -> tuple[Any, Caption | None, An
     )
     if not isinstance(map, str | Path) or Path(map).suffix.lower() != ".gpkg":
         return table, None, None
-    layers = layer_names(map)
-    stored = read_caption(map, options.layer or layers[0])
-    return (
-        table,
-        stored,
-        read_vector(map, layer=STREETS_LAYER) if stored and STREETS_LAYER in layers else None,
-    )
+    stored = read_caption(map, options.layer or layer_names(map)[0])
+    return table, stored, read_streets(map) if stored else None
 
 
 def _with_streets(content: Content, options: DrawOptions) -> Content:

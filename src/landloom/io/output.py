@@ -14,7 +14,7 @@ from typing import Any
 from landloom.core.errors import InputError, LandloomError
 from landloom.core.options import WRITTEN, Run, Settings, is_url
 from landloom.io.cache import cache_root, temporary_root
-from landloom.io.geopackage import require_replaceable
+from landloom.io.geopackage import require_replaceable, require_replaceable_style
 
 DRAFT_PREFIX = ".landloom-"
 
@@ -142,7 +142,9 @@ def _check(claims: _Claims, path: Path) -> None:
         raise InputError(f"{path} is a folder. Name a file for the output.")
     if _is_among(path, claims.inputs):
         raise InputError(f"{path} is one of the inputs. Choose another output.")
-    if os.path.lexists(path) and not claims.replaceable.get(path.resolve(), claims.overwrite):
+    if path.suffix == ".qml":  # it goes with its GeoPackage, which is checked as any output is
+        require_replaceable_style(path)
+    elif os.path.lexists(path) and not claims.replaceable.get(path.resolve(), claims.overwrite):
         raise InputError(f"{path} exists. Add --overwrite to replace it, or choose another output.")
     if path.suffix.lower() == ".gpkg":
         require_replaceable(path)

@@ -22,6 +22,7 @@ from landloom.core.summary import Summary
 from landloom.io import ogr, parquet, postgis, tables
 from landloom.io.coordinates import coordinate_columns, shape_column
 from landloom.io.coordinates import table_shapes as table_shapes
+from landloom.io.geopackage import is_own_style, style_file
 from landloom.io.output import atomic
 from landloom.io.paths import gdal_path, unpacked
 from landloom.io.storable import is_nested, storable, with_index_as_columns
@@ -186,7 +187,9 @@ def check_vector_output(path: str | Path | None) -> None:
         raise InputError(f"Cannot write {path}: the name must end in one of {listed(OUTPUT_SUFFIXES)}.")
 
 
-def write_layer(rows: Any, path: Path, layer: str, metadata: dict[str, str] | None = None) -> None:
+def write_layer(
+    rows: Any, path: Path, layer: str, metadata: dict[str, str] | None = None, *, index: bool = True
+) -> None:
     """Write, or add to a GeoPackage, one layer. For use inside `atomic`."""
     suffix = path.suffix.lower()
     # Without an index, which would reorder the rows.
@@ -198,7 +201,7 @@ def write_layer(rows: Any, path: Path, layer: str, metadata: dict[str, str] | No
             rows = rows.to_crs(4326)  # GeoJSON can name a CRS only by its code
     rows = storable(rows, suffix)
     if suffix == ".gpkg":
-        options = _geopackage_names(rows)
+        options = _geopackage_names(rows) | {"SPATIAL_INDEX": "YES" if index else "NO"}
     # GDAL does not notice when the disk refuses part of a FlatGeobuf.
     memory = io.BytesIO() if suffix == ".fgb" else None
     try:
@@ -245,3 +248,5 @@ def write_vector(
             parquet.write_parquet(storable(rows, suffix), draft)
         else:
             write_layer(rows, draft, layer or re.sub(r"^\W+", "", draft.stem) or "layer", metadata)
+    if suffix == ".gpkg" and is_own_style(style := style_file(Path(path))):
+        style.unlink()  # it was that of the labelled layer which this one has replaced

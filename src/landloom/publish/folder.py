@@ -19,7 +19,7 @@ from landloom.publish.page.photos import PagePhotos
 from landloom.publish.report.build import render_report
 from landloom.publish.sheet.layout import DoesNotFit
 from landloom.publish.sheet.render import Sheet, render_sheet
-from landloom.publish.styled import STREETS_LAYER, caption_of, write_geopackage
+from landloom.publish.styled import caption_of, write_geopackage
 
 if TYPE_CHECKING:
     from landloom.publish.page.backdrop import Backdrop
@@ -57,9 +57,9 @@ def publish_map(
     options, run = options or PublishOptions(), run or Run()
     content = map_content(regions, legend, summary, evidence, id_column, options)
     content = content.with_streets(streets).with_footprints(footprints)
-    layers = {STREETS_LAYER: content.streets.rows} if content.streets else {}
+    lines = content.streets.rows if content.streets else None
     with atomic_folder(folder) as draft, background(run) as start:
-        start(write_geopackage, regions, draft / "landuse.gpkg", content.caption, layers=layers)
+        start(write_geopackage, regions, draft / "landuse.gpkg", content.caption, streets=lines)
         page = start(_render_page, content, regions, evidence, options, run)
         sheets = _render_sheets(content, options, summary, run)
         report = render_report(content, sheets["png"], summary, regions, evidence, inputs or {})

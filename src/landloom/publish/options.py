@@ -11,7 +11,7 @@ from landloom.core.legend import Words
 from landloom.core.options import Input, Settings, as_path, is_url
 from landloom.publish.language import SHIPPED, load_language
 
-MAP_FILES = ("landuse.gpkg", "map.pdf", "map.png", "map.html", "report.html")
+MAP_FILES = ("landuse.gpkg", "map.pdf", "map.png", "map.html", "report.html", "landuse.qml")
 
 Scheme = Literal["hilucs", "lbcs"]
 MILLIMETRES = {"mm": 1, "cm": 10, "in": 25.4}

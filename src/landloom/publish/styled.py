@@ -1,7 +1,7 @@
 """Labelled layers that open styled in QGIS, and carry what `draw` needs to draw them again."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, tostring
@@ -17,16 +17,17 @@ from landloom.core.legend import Legend, Words
 from landloom.core.options import Settings
 from landloom.core.secrets import without_passwords
 from landloom.core.summary import Summary
+from landloom.io.geopackage import OWN_STYLE, STYLES, read_unlisted, unlist_tables, write_style
 from landloom.io.output import atomic
 from landloom.io.storable import note_changed_columns
-from landloom.io.vectors import layer_info, write_layer, write_vector
+from landloom.io.vectors import layer_info, layer_names, read_vector, write_layer, write_vector
 from landloom.publish.options import Scheme
 from landloom.publish.schemes import MapClass, map_classes
 from landloom.publish.wording import NO_LABEL, accuracy_statement, printable
 
 METADATA_KEY = "LANDLOOM"
 FORMAT = 1
-STREETS_LAYER = "streets"
+STREETS_TABLE = "landloom_streets"
 
 
 class Caption(Settings):
@@ -81,11 +82,11 @@ def write_geopackage(
     caption: Caption,
     *,
     layer: str = "regions",
-    layers: Mapping[str, Any] | None = None,
+    streets: Any = None,
 ) -> None:
-    """Write the labelled layer first, then any others, then their styles. For use inside `atomic`.
+    """Write the labelled layer, any streets and the style, and a style file for QGIS.
 
-    The styles come last: `io.geopackage` takes any table made after them for the user's own.
+    For use inside `atomic`. The styles come last: `io.geopackage` takes any later table for the user's own.
     """
     drawn = {
         "format": True,
@@ -94,11 +95,21 @@ def write_geopackage(
     }
     stored = caption.model_dump() | {"legend": caption.legend.model_dump(include=drawn)}  # type: ignore[arg-type]
     write_layer(with_codes(table, caption), path, layer, {METADATA_KEY: json.dumps(stored)})
-    classes = map_classes(caption.legend, caption.scheme)
-    styles = [_style_row(path, layer, _qml(table, classes))]
-    for name, rows in (layers or {}).items():
-        write_layer(rows, path, name)
-    write_layer(pd.DataFrame(styles), path, "layer_styles")
+    qml = _qml(table, map_classes(caption.legend, caption.scheme))
+    tables = {} if streets is None else {STREETS_TABLE: streets}
+    tables[STYLES] = pd.DataFrame([_style_row(path, layer, qml)])
+    for name, rows in tables.items():
+        write_layer(rows, path, name, index=False)
+    unlist_tables(path, list(tables))
+    write_style(path, qml)
+
+
+def read_streets(path: str | Path) -> Any:
+    """The streets that `write_geopackage` stored, if any. Up to landloom 0.2 they were a layer."""
+    streets = read_unlisted(Path(path), STREETS_TABLE)
+    if streets is None and "streets" in layer_names(path):
+        return read_vector(path, layer="streets")
+    return streets
 
 
 def read_caption(path: str | Path, layer: str) -> Caption | None:
@@ -114,13 +125,13 @@ def read_caption(path: str | Path, layer: str) -> Caption | None:
 
 
 def _style_row(path: Path, layer: str, qml: str) -> dict[str, Any]:
-    """A row of `layer_styles`, the table in which QGIS looks for a layer's default style."""
+    """A row of `layer_styles`, in which QGIS finds a layer's default style once the table is listed."""
     return {
         "f_table_catalog": "",
         "f_table_schema": "",
         "f_table_name": layer,
         "f_geometry_column": layer_info(path, layer)["geometry_name"],
-        "styleName": "landloom",
+        "styleName": OWN_STYLE,
         "styleQML": qml,
         "styleSLD": "",
         "useAsDefault": True,
