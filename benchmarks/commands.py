@@ -1,7 +1,8 @@
 """Every command and its Python twin, on three sizes of input, and how the work spreads over cores.
 
-python benchmarks/commands.py [sizes] [first] [cores] [--only COMMAND]...
+python benchmarks/commands.py [sizes] [maps] [first] [cores] [--only COMMAND]...
 
+`sizes` has the main commands, and `maps` the further inputs, options and commands of a map.
 The sizes are small, usual, and ten times the usual. Large inputs are staged from copies of real ones. The
 peers are in the other scripts of this folder, and `make bench` runs those too.
 """
@@ -15,23 +16,34 @@ import tempfile
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import quote
 
 import geopandas as gpd
 import pandas as pd
+import staging
 from builtup import scene
 from distributed import Client
-from harness import DATA, Cost, copies, header, landloom, python, row
+from harness import DATA, Cost, copies, header, landloom, measure, python, row
 from image import NC, mirrored
 
 from landloom.core.crs import to_metric
 from landloom.io.cache import cache_folder
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.extend(str(Path(__file__).parents[1] / folder) for folder in ("tests", "tests/io"))
 from services.photo_servers import BOX, Panoramax, scatter
 
 CAMBRIDGE = DATA / "places/cambridge_ma"
 FLAGS = {"sources": "from", "service_url": "service-url"}
+TWINS = {
+    "map": ("map_land_use", ""),
+    "assess": ("assess", ".json"),
+    "draw": ("draw_map", ".png"),
+    "suggest": ("suggest", ".csv"),
+    "review": ("review_map", ""),
+}
 COMPILED = ("buildings label", "image classify", "image texture", "image register", "map", "demo")
+# A review is timed up to its first suggestion, when it would wait for the browser.
+UNTIL_SERVED = "from landloom.api.review import Review; Review.wait = Review.stop; import landloom.__main__"
 SPREAD = ("photos label", "buildings label", "image classify", "builtup extract")
 
 
@@ -44,15 +56,26 @@ class Job:
     suffix: str
     inputs: dict[str, tuple[object, dict[str, object]]]
     options: dict[str, object] = field(default_factory=dict)
+    variant: str = ""
+
+    @property
+    def name(self) -> str:
+        return f"{self.command} {self.variant}".strip()
 
     def run(self, size: str, work: Path, *, twin: bool = False, env=None, **more: object) -> Cost:
         source, own = self.inputs[size]
-        given = [] if source is None else [str(source)]
+        given = [str(one) for one in (source if isinstance(source, tuple) else [source]) if one is not None]
         options = {key: str(value) for key, value in (self.options | own | more).items()}
         for folder in ("cache/embeddings", "out"):
             shutil.rmtree(work / folder, ignore_errors=True)
         options["output"] = str(work / "out" / f"result{self.suffix}")
         env = {"LANDLOOM_CACHE": str(work / "cache")} | (env or {})
+        if self.command == "review":
+            if twin:
+                return python(
+                    f"import landloom; landloom.review_map(*{given}, browser=False).stop()", env=env
+                )
+            return measure(sys.executable, "-c", UNTIL_SERVED, "review", *given, env=env)
         if twin:
             return python(f"import landloom; landloom.{self.function}(*{given}, **{options})", env=env)
         flags = [f"--{FLAGS.get(key, key)}={value}" for key, value in options.items()]
@@ -75,6 +98,7 @@ def cambridge(work: Path) -> dict[str, tuple[Path, Path]]:
     }
     paths = {size: (work / f"parcels {size}.gpkg", work / f"buildings {size}.gpkg") for size in places}
     for size, layers in places.items():
+        layers[0]["parcel_id"] = range(len(layers[0]))
         for layer, path in zip(layers, paths[size], strict=True):
             layer.to_file(path)
     return paths
@@ -140,20 +164,57 @@ def jobs(work: Path, stack: ExitStack) -> list[Job]:
     ]
 
 
+def map_jobs(work: Path, stack: ExitStack) -> list[Job]:
+    """Each `map` is the plain one of `jobs` with one thing changed. Zones stand for districts."""
+    from test_postgis import PASSWORD, new_database
+
+    database = f"postgresql://ann:{quote(PASSWORD, safe='')}@{stack.enter_context(new_database())}"
+    zones, jobs = gpd.read_file(CAMBRIDGE / "zoning.gpkg").to_crs(26986)[["geometry"]], {}
+    for (size, (parcels, buildings)), count in zip(
+        cambridge(work).items(), (10**4, 10**5, 10**6), strict=True
+    ):
+        rows, own = gpd.read_file(parcels), work / size
+        plain, map = {"buildings": buildings}, own / "landuse.gpkg"
+        landloom("map", parcels, "--buildings", buildings, "-o", own)
+        copies(zones, max(count // 10**5, 1), 8000).to_file(wards := own / "wards.gpkg")
+        rows[::20][["parcel_id", "land_use"]].to_csv(labels := own / "labels.csv", index=False)
+        known = plain | {"known": labels, "id": "parcel_id"}
+        places = staging.overture_places(rows, count, own / "places.parquet")
+        table = staging.assessors_table(rows, own / "assessor.csv")
+        image = staging.image_under(rows, CAMBRIDGE / "aerial_1m.tif", own / "image.tif")
+        half = ",".join(f"{edge:.5f}" for edge in rows[: len(rows) // 2].to_crs(4326).total_bounds)
+        figure = {"size": "160x100mm", "extent": half, "inset": True, "backdrop": image}
+        sample = {"id": "parcel_id", "design": "random"}
+        for command, variant, source, options in [
+            ("map", "", parcels, plain),
+            ("map", "--context PLACES", parcels, plain | {"context": places}),
+            ("map", "POSTGIS", staging.postgis_table(rows, database, f"parcels_{count}"), plain),
+            ("map", "--grid 50", parcels, plain | {"grid": 50}),
+            ("map", "--grid h3:11", parcels, plain | {"grid": "h3:11"}),
+            ("map", "--by", parcels, plain | {"by": wards}),
+            ("map", "--known", parcels, known),
+            ("map", "--known --context TABLE", parcels, known | {"context": table}),
+            ("assess", "", (map, labels), sample),
+            ("assess", "--by", (map, labels), sample | {"by": wards}),
+            ("draw", "--inset --backdrop", map, figure),
+            ("suggest", "", map, {}),
+            ("review", "", own, {}),
+        ]:
+            job = Job(command, *TWINS[command], {}, variant=variant)
+            jobs.setdefault(job.name, job).inputs[size] = (source, options)
+    return list(jobs.values())
+
+
 def sizes(work: Path, everything: list[Job]) -> None:
-    header("command", "input", "wall s", "CPU s", "MB", "Python: wall s", "MB")
+    header("command", "input", "wall s", "CPU s", "MB", "Python: wall s", "CPU s", "MB")
     for job in everything:
         job.run(next(iter(job.inputs)), work)  # compiles the kernels
         for size in job.inputs:
             own, twin = (job.run(size, work, twin=twin) for twin in (False, True))
             row(
-                f"`{job.command}`",
+                f"`{job.name}`",
                 size,
-                own.wall_s,
-                own.cpu_s,
-                round(own.peak_mb),
-                twin.wall_s,
-                round(twin.peak_mb),
+                *(n for c in (own, twin) for n in (c.wall_s, c.cpu_s, round(c.peak_mb))),
             )
 
 
@@ -201,13 +262,23 @@ def cores(work: Path, everything: list[Job]) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (sizes, first, cores)}
+    parts = {
+        "sizes": (sizes, jobs),
+        "maps": (sizes, map_jobs),
+        "first": (first, jobs),
+        "cores": (cores, jobs),
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--only", action="append", metavar="COMMAND")
     given = parser.parse_args()
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        chosen = [job for job in jobs(folder, stack) if job.command in (given.only or [job.command])]
-        for name in given.parts:
-            parts[name](folder, chosen)
+        staged = {}
+        for part, stage in map(parts.get, given.parts):
+            if stage not in staged:
+                folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+                staged[stage] = (
+                    folder,
+                    [job for job in stage(folder, stack) if job.name in (given.only or [job.name])],
+                )
+            part(*staged[stage])

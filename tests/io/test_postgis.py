@@ -5,6 +5,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
 from urllib.parse import quote
@@ -48,7 +49,13 @@ def free_port():
 
 @pytest.fixture(scope="module")
 def server():
-    """The host, port and name of a new database."""
+    with new_database() as address:
+        yield address
+
+
+@contextmanager
+def new_database():
+    """The host, port and name of a new database. The benchmarks use it too."""
     found = sorted(Path("/usr/share/postgresql").glob("*/extension/postgis.control"))
     if not found:
         pytest.skip("needs Debian's packages postgresql and postgresql-postgis")
