@@ -261,7 +261,9 @@ def _open_vector_map(map: Any, legend: Legend | None, options: DrawOptions) -> _
     else:
         # What the map says of its own labels would be taken for this column's.
         stored = stored and stored.model_copy(update={"statement": "", "scheme": None})
-        table = table.drop(columns=table.filter(regex="^(confidence|runner_up|decided_by|p_.*)$").columns)
+        table = table.drop(
+            columns=table.filter(regex="^(confidence|runner_up|one_of|decided_by|p_.*)$").columns
+        )
         table = with_columns(table, labels.to_frame("label"))
     fields = _caption_fields(stored, options)
     if options.id:

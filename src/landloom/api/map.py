@@ -19,7 +19,7 @@ from landloom.api.inputs import Device, File, LayerInput, LegendInput, Names, So
 from landloom.api.public import public
 from landloom.api.results import MappedRegions
 from landloom.core.errors import InputError, listed
-from landloom.core.evidence import with_columns
+from landloom.core.evidence import ONE_OF, with_columns
 from landloom.core.legend import choose_legend
 from landloom.core.options import Run
 from landloom.core.summary import Summary
@@ -157,9 +157,8 @@ def map_land_use(
     table = with_columns(found.rows, columns)
     if found.districts is not None:
         study = found.study
-        areas = class_areas_by_district(
-            study.regions, columns["label"], study.legend.names, found.districts, summary
-        )
+        labels = columns["label"].fillna(columns[ONE_OF]) if ONE_OF in columns else columns["label"]
+        areas = class_areas_by_district(study.regions, labels, study.legend.names, found.districts, summary)
         summary.figures["districts"] = areas.to_dict("records")
     if folder is not None:
         _write(folder, project, found, table, lines, summary)

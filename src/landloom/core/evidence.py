@@ -13,6 +13,13 @@ from landloom.core.legend import Legend
 from landloom.core.options import Run
 from landloom.core.summary import Summary
 
+ONE_OF = "one_of"  # the column that names the two classes which tie for a region
+
+
+def either(first: str, second: str) -> str:
+    """Two classes as the column `ONE_OF` names them."""
+    return f"{first} or {second}"
+
 
 @dataclass(frozen=True)
 class Study:
@@ -78,6 +85,8 @@ class Evidence:
         Any base rates that the likelihoods hold, in a table like theirs. Pooling counts base rates once.
     subclasses
         By own class, each region's shares of its finer classes, for legends that tell them apart.
+    divisible
+        The regions whose houses may hold one dwelling or several. No source's sight of a house decides that.
     includes
         The names of the extracts whose building tags and points this evidence has counted.
     refinement
@@ -97,6 +106,7 @@ class Evidence:
     is_prior: bool = False
     base_rates: pd.DataFrame | None = None
     subclasses: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    divisible: Mask | None = None
     includes: tuple[str, ...] = ()
     refinement: pd.DataFrame | None = None
     floor_space: FloorSpace | None = None

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from landloom.core.arrays import Floats, Mask
 from landloom.core.errors import InputError, listed
-from landloom.core.evidence import Evidence, Study, label_columns
+from landloom.core.evidence import ONE_OF, Evidence, Study, label_columns
 from landloom.core.known import CONFIRMED, CORRECTED
 from landloom.core.percentages import percent
 from landloom.core.summary import Summary
@@ -160,6 +160,8 @@ class Fusion:
                 f"lowered: {self.unfamiliar:,}. `landloom suggest` chooses labels that would correct it."
             )
         columns = map_columns(self.study, self.pooling.evidence, prediction)
+        if (pairs := self.pooling.tied_pairs().where(columns["label"].isna())).count():
+            columns[ONE_OF] = pairs
         _describe(columns, self.study, summary)
         state_accuracy(scores, self.study, summary)
         _gather(self.pooling.evidence, summary)
@@ -240,7 +242,13 @@ def _describe(columns: pd.DataFrame, study: Study, summary: Summary) -> None:
         "classes": {name: counts.get(name, 0) for name in study.legend.names},
         "decided_by": columns["decided_by"].value_counts().to_dict(),
     }
-    if not counts.sum():
+    if ONE_OF in columns:
+        pairs = listed(f"{pair} ({count:,})" for pair, count in columns[ONE_OF].value_counts().items())
+        summary.note(
+            f"Regions with no label, since the evidence fits two classes equally: {pairs}. "
+            "Label a few dozen of them, with --known or by clicking them in `landloom review`."
+        )
+    elif not counts.sum():
         summary.note("No source saw enough of any region to label it.")
     report_thin(study.known, summary, "known regions")
 

@@ -126,7 +126,25 @@ def opinions_of(
             ratios = opinion.probabilities / usual ** (counted * opinion.coverage)[:, None]
             opinions[place] = replace(opinion, probabilities=normalised(ratios))
             counted = np.maximum(counted, opinion.coverage)
-    return opinions
+    return level_homes(opinions, evidence, legend)
+
+
+def level_homes(opinions: list[Opinion], evidence: Sequence[Evidence], legend: Legend) -> list[Opinion]:
+    """Where houses may be divided, an image of a house is as good evidence of flats as of one dwelling.
+
+    A source that speaks in the legend's own classes, as a layer does, can still tell the two apart.
+    """
+    rows = next((item.divisible for item in evidence if item.divisible is not None), None)
+    houses, flats = (np.isin(legend.names, legend.classes_of_uses([use])) for use in ("house", "flats"))
+    if rows is None or houses.sum() != 1 or flats.sum() != 1 or (houses == flats).all():
+        return opinions
+    levelled = []
+    for opinion, item in zip(opinions, evidence, strict=True):
+        values = opinion.probabilities.copy()
+        if not (item.is_prior or legend.names[houses.argmax()] in item.likelihoods):
+            values[rows, flats] = values[rows][:, houses | flats].max(axis=1)
+        levelled.append(replace(opinion, probabilities=normalised(values)))
+    return levelled
 
 
 def refinement_of(evidence: Sequence[Evidence], legend: Legend) -> Floats | None:

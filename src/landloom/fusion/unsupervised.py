@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 
 from landloom.core.arrays import Floats, Mask
-from landloom.core.evidence import Evidence, Study
+from landloom.core.evidence import Evidence, Study, either
 from landloom.fusion.opinion_pool import MIN_COVERAGE, Opinion, Prediction, opinions_of, pool
 from landloom.fusion.ties import from_neighbours, tied_classes
 from landloom.regions.outlines import are_networks
@@ -67,6 +68,18 @@ class Pooling:
         grouped = any(item.is_prior for item in self.evidence)
         tied = tied_classes(pooled.probabilities, stated, exact=self.verbatim, grouped=grouped)
         return pooled, seen, tied & seen[:, None]
+
+    def tied_pairs(self) -> pd.Series:
+        """The names of the two classes that a region's evidence cannot tell apart; NA if it has no such tie.
+
+        Classes that are merely close by chance are not named.
+        """
+        rows = np.flatnonzero(self.tied.sum(axis=1) == 2)
+        pairs = self.tied[rows].nonzero()[1].reshape(-1, 2)
+        first, second = self.probabilities[rows[:, None], pairs].T
+        equal = np.isclose(first, second, rtol=1e-6)
+        names = [either(*pair) for pair in np.array(self.study.legend.names)[pairs[equal]]]
+        return pd.Series(names, rows[equal], "str").reindex(range(len(self.tied)))
 
     def outcome(self) -> tuple[Prediction, str]:
         """The map where nothing is learned, and its method."""

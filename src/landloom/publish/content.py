@@ -1,7 +1,8 @@
 """What a map shows, worked out once for the sheet, the page and the report."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import permutations
 from typing import Any
 
 import geopandas as gpd
@@ -12,6 +13,7 @@ import shapely
 from landloom.core.arrays import Array, Bytes, Floats, Indices, Mask
 from landloom.core.crs import Bounds, metric_crs, to_metric
 from landloom.core.errors import InputError
+from landloom.core.evidence import ONE_OF, either
 from landloom.core.summary import Summary
 from landloom.io.vectors import repair_polygons
 from landloom.publish import wording
@@ -23,6 +25,7 @@ from landloom.regions.outlines import are_networks
 
 NO_CLASS = 255
 DOUBTFUL = 0.5  # below this confidence, a label is more likely wrong than right
+LEAST_TIE = 0.01  # of the area: a smaller tie is not worth a row of the key
 MAX_FOOTPRINTS = 30_000  # more would be specks on a sheet, and a burden to the page
 
 
@@ -31,6 +34,7 @@ class Rows:
     """A layer in metres. `index` is each row's place among the classes, or `NO_CLASS`.
 
     `networks` marks the polygons that are whole networks of streets. They are drawn, but count in no share.
+    `pair` is 0 or, for an unlabelled row that is one of two classes, 256 times one's place plus the other's.
     """
 
     shapes: Array
@@ -40,6 +44,7 @@ class Rows:
     areas: Floats
     doubtful: Mask
     networks: Mask
+    pair: Indices
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,7 @@ class Content:
 
     `picture` is a layer, or an image that fills `bounds` and holds each pixel's place among the
     classes. `counts` and `areas` have an item for each class, and a last one for what has none.
+    `ties` has the part of that last area which is one of two classes, by their places.
     """
 
     caption: Caption
@@ -60,6 +66,7 @@ class Content:
     noun: str
     subtitle: str
     doubtful_share: float = 0  # measured as `shares` is
+    ties: Mapping[tuple[int, int], float] = field(default_factory=dict)
     streets: Streets | None = None
     footprints: Array | None = None
 
@@ -122,7 +129,9 @@ def rows_content(table: Any, caption: Caption, crs: Any = None) -> Content:
     areas = table["area_m2"].to_numpy(float, na_value=0) if measured else _repaired(shapes).area.to_numpy()
     areas = np.nan_to_num(areas, posinf=0)
     doubtful = (np.round(confidence_of(table), 8) < DOUBTFUL) & (index != NO_CLASS)
-    rows, noun = Rows(shapes, outlines, points, index, areas, doubtful, networks), _noun(table, points)
+    pair = _pairs(table, caption.legend.names) * (index == NO_CLASS)
+    pair *= np.bincount(pair, areas)[pair] >= LEAST_TIE * areas[~networks].sum()
+    rows, noun = Rows(shapes, outlines, points, index, areas, doubtful, networks, pair), _noun(table, points)
     totals = _totals(rows, np.ones(len(shapes)), len(classes), noun, strays)
     return Content(caption, classes, rows, metric.crs, bounds, noun=noun, **totals)
 
@@ -158,7 +167,9 @@ def _totals(rows: Rows, inside: Floats, classes: int, noun: str, strays: int = 0
     if networks.any():
         subtitle += f", besides {wording.counted(networks.sum(), 'street network')}"
     amounts = areas if areas.any() else np.ones(len(areas))
+    tied = pd.Series(areas).groupby(rows.pair[counted]).sum().drop(0, errors="ignore")
     return {
+        "ties": {divmod(int(pair), 256): area for pair, area in tied.items() if area},
         "counts": np.bincount(slots, minlength=classes + 1),
         "areas": np.bincount(slots, areas, classes + 1).astype(np.float64),
         "subtitle": subtitle,
@@ -170,6 +181,13 @@ def class_index(table: Any, names: Sequence[str]) -> Bytes:
     """The place of each row's ``label`` among `names`, or `NO_CLASS`."""
     found = pd.Index(names).get_indexer(table["label"].astype("str"))
     return np.where(found < 0, NO_CLASS, found).astype(np.uint8)
+
+
+def _pairs(table: Any, names: Sequence[str]) -> Indices:
+    if ONE_OF not in table:
+        return np.zeros(len(table), np.intp)
+    codes = {either(names[a], names[b]): 256 * a + b for a, b in permutations(range(len(names)), 2)}
+    return np.asarray(table[ONE_OF].astype("str").map(codes).fillna(0), np.intp)
 
 
 def confidence_of(table: Any) -> Floats:

@@ -97,12 +97,9 @@ class Page:
 
     def add_evidence(self, evidence: Sequence[Evidence], photos: "PagePhotos") -> None:
         """Add what each source found in each region, and list the photos."""
-        from landloom.publish.page.reasons import pack_source
+        from landloom.publish.page.reasons import pack_sources
 
-        legend = self.content.caption.legend
-        self.facts["sources"] = [
-            pack_source(self.pack, *numbered, legend) for numbered in enumerate(evidence)
-        ]
+        self.facts["sources"] = pack_sources(self.pack, evidence, self.content.caption.legend)
         self.pack.add_json("photos", photos.described())
 
     def add_backdrop(self, backdrop: "Backdrop", details: Sequence["BackdropView"] = ()) -> None:

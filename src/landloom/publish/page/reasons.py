@@ -1,5 +1,6 @@
 """Why a region has its label: what each source found there, and what that means in the map's classes."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,15 +8,21 @@ import pandas as pd
 
 from landloom.core.evidence import Evidence
 from landloom.core.legend import Legend
-from landloom.fusion.opinion_pool import opinion_of
+from landloom.fusion.opinion_pool import Opinion, level_homes, opinion_of
 from landloom.publish.page.packing import Pack
 
 MOST = 3  # the classes and the findings that the page shows for each source
 
 
-def pack_source(pack: Pack, number: int, source: Evidence, legend: Legend) -> dict[str, Any]:
-    """Pack one source's arrays, and give the facts that go with them. assets/details.js shows them."""
-    opinion = opinion_of(source, legend, 1)
+def pack_sources(pack: Pack, evidence: Sequence[Evidence], legend: Legend) -> list[dict[str, Any]]:
+    """Pack each source's arrays, and give the facts that go with them. assets/details.js shows them."""
+    opinions = level_homes([opinion_of(source, legend, 1) for source in evidence], evidence, legend)
+    return [_pack_source(pack, n, source, opinions[n], legend) for n, source in enumerate(evidence)]
+
+
+def _pack_source(
+    pack: Pack, number: int, source: Evidence, opinion: Opinion, legend: Legend
+) -> dict[str, Any]:
     values = np.nan_to_num(opinion.probabilities) * (opinion.coverage > 0)[:, None]
     likeliest = np.argsort(-values, axis=1, kind="stable")[:, :MOST]
     pack.add_bytes(f"likeliest.{number}", likeliest.T)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from landloom.core.evidence import either
 from landloom.core.percentages import percent
 from landloom.io.labels import THIN
 from landloom.publish.content import DOUBTFUL, Content
@@ -84,6 +85,12 @@ def mapped_areas(content: Content) -> str:
     if content.counts[-1]:
         size = f"{hectares(areas[-1])} ha ({percent(shares[-1])})"
         text += f" Without a label: {counted(content.counts[-1], content.noun)}, {size}."
+    if ties := sorted(content.ties.items(), key=lambda tie: -tie[1]):
+        parts = (
+            f"{hectares(area / 1e4)} ha are {either(*(content.classes[i].title for i in pair))}"
+            for pair, area in ties
+        )
+        text += f" Of these, {joined(parts)}: the evidence cannot tell which."
     return text.strip()
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 
+from landloom.core.evidence import either
 from landloom.publish.report.scores import Figures, TextTable, hectares, with_margin
 
 MOST_ROWS = 2000
@@ -32,6 +33,8 @@ def district_table(figures: Figures, titles: Mapping[str, str]) -> TextTable:
     else:
         headings = ["Area (ha)", "Share"]
         cells = [[hectares(one["area_ha"]), f"{one['share']:.1%}"] for one in found]
+    if entries:
+        titles = {either(a, b): either(titles[a], titles[b]) for a in titles for b in titles} | dict(titles)
     rows = [
         [one["district"], titles.get(one["class"], one["class"]), *values[: len(headings)]]
         for one, values in zip(found, cells, strict=True)

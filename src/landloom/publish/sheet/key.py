@@ -12,7 +12,7 @@ from landloom.publish import wording
 from landloom.publish.content import DOUBTFUL, Content
 from landloom.publish.language import Language
 from landloom.publish.sheet.canvas import GREY, INK, Canvas
-from landloom.publish.sheet.picture import HATCH, SHOW_THROUGH, VEIL, doubtful_style
+from landloom.publish.sheet.picture import HATCH, SHOW_THROUGH, VEIL, doubtful_style, tied_style
 from landloom.publish.streets import STYLES, LineStyle
 
 DOUBT_COLOUR = "#6d7277"  # stands for any class
@@ -24,13 +24,14 @@ SYMBOL, SHARE, GUTTER = 21, 26, 10  # the widths beside a row's title
 
 @dataclass(frozen=True)
 class KeyRow:
-    """One row of the key: a colour (None is hatched) or a kind of line."""
+    """One row of the key: a colour (None is hatched), with `stripes` of a second, or a kind of line."""
 
     title: str
     symbol: str | LineStyle | None
     share: float | None = None
     detail: str = ""
     doubtful: bool = False
+    stripes: str | None = None
 
 
 @dataclass(frozen=True)
@@ -129,8 +130,15 @@ def _rows(content: Content, language: Language) -> list[KeyRow]:
         rest = rows[MAX_ROWS:]
         more = KeyRow(name(f"{len(rest)} smaller classes"), "none", sum(row.share or 0 for row in rest))
         rows = [*rows[:MAX_ROWS], more]
-    if shares[-1]:
-        rows.append(KeyRow(name(wording.NO_LABEL), None, shares[-1]))
+    unlabelled = shares[-1]
+    for pair, area in content.ties.items():
+        first, second = (content.classes[place] for place in pair)
+        share = area / content.areas.sum()
+        title = f"{name(first.title)} {name('or')} {name(second.title)}"
+        rows.append(KeyRow(title, first.colour, share, stripes=second.colour))
+        unlabelled -= share
+    if unlabelled > 1e-9:
+        rows.append(KeyRow(name(wording.NO_LABEL), None, unlabelled))
     if share := content.doubtful_share:
         rows.append(KeyRow(name(f"Doubtful: under {DOUBTFUL:.0%} sure"), DOUBT_COLOUR, share, doubtful=True))
     kinds = np.unique(content.streets.kinds)[::-1].tolist() if content.streets else []
@@ -142,6 +150,8 @@ def _draw_symbol(canvas: Canvas, row: KeyRow, box: Bounds) -> None:
         canvas.box(box, "white", GREY, 0.3, **HATCH)
     elif row.doubtful:
         canvas.box(box, line=GREY, width=0.3, **doubtful_style(DOUBT_COLOUR))
+    elif row.stripes:
+        canvas.box(box, line=GREY, width=0.3, **tied_style(str(row.symbol), row.stripes))
     elif isinstance(row.symbol, str):
         canvas.box(box, row.symbol, "none" if row.symbol == "none" else GREY, 0.3)
     else:

@@ -76,6 +76,11 @@ def doubtful_style(colour: str) -> dict[str, Any]:
     }
 
 
+def tied_style(first: str, second: str) -> dict[str, Any]:
+    """Upright stripes of two classes' colours, as a plan shows land that has either use."""
+    return {"fill": first, "hatch": "|" * 6, "hatchcolor": second, "hatch_linewidth": 0.6}
+
+
 def draw_picture(
     canvas: Canvas, content: Content, viewport: Viewport, backdrop: "Backdrop | None", dpi: int
 ) -> None:
@@ -140,7 +145,8 @@ def _draw_polygons(canvas: Canvas, rows: Rows, colours: Array, viewport: Viewpor
     # One path for each class is fast, but would hide a shape under a larger one that overlaps it.
     # So the classes are drawn for one size after another, the largest first.
     tiers = np.floor(np.log2(sizes)).astype(np.intp)
-    batches = ((-tiers * 256 + rows.index) * 4 + 2 * rows.networks + rows.doubtful)[outlines.rows]
+    kinds = (rows.pair * 256 + rows.index) * 4 + 2 * rows.networks + rows.doubtful
+    batches = (kinds - tiers * (kinds.max() + 1))[outlines.rows]
     order = np.argsort(batches, kind="stable")
     for batch in np.split(order, np.flatnonzero(np.diff(batches[order])) + 1):
         first = outlines.rows[batch[0]]
@@ -150,6 +156,8 @@ def _draw_polygons(canvas: Canvas, rows: Rows, colours: Array, viewport: Viewpor
             style = {"fill": "white"}  # as streets are drawn
         elif rows.doubtful[first]:
             style |= doubtful_style(colours[place])
+        elif rows.pair[first]:
+            style |= tied_style(*colours[list(divmod(rows.pair[first], 256))])
         for runs in _whole_rows(batch, outlines.rows[batch]):
             canvas.path(as_path(outlines.take(runs), GRID, closed=True), **style)
 

@@ -15,6 +15,9 @@ from landloom.sources.buildings.region_features import BuiltRegions
 # Of the blocks of flats in the training towns, about this share have a shop mapped in them.
 _FLATS_OVER_SHOPS = 0.05
 _TOO_TALL_FOR_A_HOUSE = 5  # floors
+# Houses with a smaller footprint, or on more open ground, are mostly one dwelling, even in Cambridge.
+# Of the rest it is the town that decides: few are in Cambridge, and nearly all in Kampen and Phoenix.
+_DIVISIBLE_M2, _CLOSE_BUILT = 80.0, 0.3
 
 
 def floor_space(regions: BuiltRegions, labelling: Labelling, shops: Mask) -> FloorSpace:
@@ -35,6 +38,27 @@ def floor_space(regions: BuiltRegions, labelling: Labelling, shops: Mask) -> Flo
     }
     ground = regions.total(area * floors / np.maximum(floors, 2))
     return FloorSpace(pd.DataFrame(by_class), regions.total(undecided), ground)
+
+
+def divisible_houses(regions: BuiltRegions, labelling: Labelling, homes: pd.DataFrame) -> Mask:
+    """The regions whose homes look like houses, and are mostly such as are often divided into flats.
+
+    `homes` has their `subclass_shares`. A tag, or a single floor, settles that a house is one dwelling.
+    """
+    stock = labelling.stock
+    large, close = stock.features["area_m2"] >= _DIVISIBLE_M2, stock.features["coverage_4"] >= _CLOSE_BUILT
+    unsure = (large & close).to_numpy() & ~(stock.floors < 1.5)
+    if stock.kinds is not None:
+        unsure &= (stock.kinds != "house").to_numpy()
+    weight = _weights(regions, labelling, "residential")
+    mostly = 2 * regions.total(weight * unsure[regions.footprint]) > regions.total(weight)
+    return np.asarray(mostly & (homes["house"] > homes["apartments"]))
+
+
+def _weights(regions: BuiltRegions, labelling: Labelling, name: str) -> Floats:
+    """How much each piece of a footprint counts in its region's class `name`."""
+    weight = (labelling.probabilities[name].to_numpy() + 1e-3) * labelling.weights
+    return np.asarray(weight[regions.footprint] * regions.area)
 
 
 def subclass_shares(
@@ -58,8 +82,7 @@ def subclass_shares(
         if name == "residential":
             mixed: Floats = np.where(shops, 1, _FLATS_OVER_SHOPS * shares["apartments"])
             shares = shares.mul(1 - mixed, axis=0).assign(mixed=mixed)
-        weight = (labelling.probabilities[name].to_numpy() + 1e-3) * labelling.weights
-        weight = weight[regions.footprint] * regions.area
+        weight = _weights(regions, labelling, name)
         sums = pd.DataFrame(
             {k: regions.total(weight * p.to_numpy()[regions.footprint]) for k, p in shares.items()}
         )

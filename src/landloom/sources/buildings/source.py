@@ -14,7 +14,7 @@ from landloom.core.options import name_of
 from landloom.core.summary import Summary
 from landloom.io import osm
 from landloom.regions.outlines import box_sides, centres
-from landloom.sources.buildings.floor_space import floor_space, subclass_shares
+from landloom.sources.buildings.floor_space import divisible_houses, floor_space, subclass_shares
 from landloom.sources.buildings.labelling import Labeller, Labelling
 from landloom.sources.buildings.options import CLASSES, SUBCLASSES, BuildingOptions
 from landloom.sources.buildings.region_features import BuiltRegions, cut_footprints
@@ -62,6 +62,10 @@ class BuildingSource:
 
         self._describe(labelling, regions, built)
         shops = self._shops(labelling)
+        subclasses, divisible = subclass_shares(regions, labelling, shops, labeller.model, run), None
+        if (homes := subclasses.get("residential")) is not None:
+            divisible, kinds = divisible_houses(regions, labelling, homes), list(SUBCLASSES["residential"])
+            homes.loc[divisible, kinds] = homes.loc[divisible, kinds].mean(axis=1).to_numpy()[:, None]
         counted = osm.is_extract(self.options.path) and stock.kinds is not None
         return Evidence(
             "buildings",
@@ -72,7 +76,8 @@ class BuildingSource:
             trust=TRUST,
             footprints=labeller.footprints.shapes,
             is_prior=True,
-            subclasses=subclass_shares(regions, labelling, shops, labeller.model, run),
+            subclasses=subclasses,
+            divisible=divisible,
             includes=(name_of(self.options.path, ""),) if counted else (),
             floor_space=floor_space(regions, labelling, shops),
         )
