@@ -71,3 +71,5 @@ def test_most_homes_that_a_city_of_divided_houses_gets_as_single_family_are_so(d
     table = map_land_use(parcels[["geometry"]], buildings=place / "buildings.gpkg", legend="planning").table
     codes = parcels.use_code[(table.label == "single_family") & (parcels.land_use == "residential")]
     assert len(codes) > 1000 and (codes == "101").mean() > 0.5
+    # `sample` knows these columns for the map's answers by their range, and hides them.
+    assert table.filter(regex="^share_").min().min() >= 0

@@ -31,7 +31,7 @@ def floor_space(regions: BuiltRegions, labelling: Labelling, shops: Mask) -> Flo
     uses = labelling.probabilities.iloc[footprint]
     commerce = area * floors / np.maximum(floors, 2) * shops[footprint] * ("commercial" in uses)
     rest, known = area * floors - commerce, (labelling.decided_by == "known").to_numpy()[footprint]
-    undecided = rest * ~known * area / regions.total(area)[regions.region]
+    undecided = rest * ~known * (area / regions.total(area)[regions.region])  # never more than `rest`
     by_class = {
         name: regions.total((rest - undecided) * p.to_numpy() + commerce * (name == "commercial"))
         for name, p in uses.items()
