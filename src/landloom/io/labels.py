@@ -17,7 +17,7 @@ from landloom.core.known import KNOWN, ORIGINS, KnownLabels
 from landloom.core.legend import label_key
 from landloom.core.options import is_url, name_of
 from landloom.core.summary import Summary
-from landloom.io.tables import find_column, plain_ids, require_column, respelt, to_numbers
+from landloom.io.tables import are_among, find_column, plain_ids, require_column, respelt, to_numbers
 from landloom.io.vectors import attribute_columns, read_rows
 
 LABEL_COLUMNS = ("land_use", "label", "class", "use")
@@ -87,7 +87,7 @@ def join_table(
     given = given[given[id].notna() & filled].drop_duplicates()
     if (twice := given[id].duplicated()).any():
         raise InputError(f"{name} gives different {what} to one {id}: {listed(given[id][twice].unique())}.")
-    matched = given[id].isin(ours)
+    matched = are_among(given[id], ours)
     if len(given) and not matched.any():
         theirs, own = listed(given[id], 3), listed(ours.dropna(), 3)
         raise InputError(f"No {id} in {name} ({theirs}) matches one in the input ({own}).")

@@ -11,6 +11,8 @@ import shapely
 from landloom.io.tables import to_numbers
 
 CREDIT = "Overture Maps Foundation; © OpenStreetMap contributors (ODbL)"
+# Most of a file of places, and no evidence of land use.
+CONTACTS = ("websites", "socials", "emails", "phones", "brand", "addresses", "bbox")
 # Columns that only one type of feature has. A downloaded file does not always name its type.
 _TELLING = {
     "place": ("categories", "taxonomy", "basic_category"),
@@ -30,7 +32,8 @@ def plain_columns(rows: Any) -> pd.DataFrame:
 
     The text columns are ``type`` (``building``, ``place``, ``segment``, or ``land_use`` for other areas),
     ``name``, ``subtype`` and ``class``. A place's class is its primary category, and its subtype the top of
-    that category's hierarchy. ``height`` in metres, ``floors`` and a place's ``confidence`` are numbers.
+    that category's hierarchy; one that has closed for good has neither. ``height`` in metres, ``floors``
+    and a place's ``confidence`` are numbers.
     """
 
     def column(name: str) -> pd.Series:
@@ -55,7 +58,9 @@ def plain_columns(rows: Any) -> pd.DataFrame:
         "floors": to_numbers(column("num_floors"), "Overture's layer"),
         "confidence": to_numbers(column("confidence"), "Overture's layer"),
     }
-    return pd.DataFrame({name: values.array for name, values in columns.items()}, rows.index)
+    plain = pd.DataFrame({name: values.array for name, values in columns.items()}, rows.index)
+    plain.loc[(column("operating_status") == "permanently_closed").to_numpy(), ["subtype", "class"]] = None
+    return plain
 
 
 def street_lines(rows: Any) -> Any:

@@ -1,6 +1,7 @@
 """Read and write Parquet and GeoParquet, with lists, records and long numbers as they are."""
 
 import json
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -22,15 +23,22 @@ def is_parquet(path: Path) -> bool:
         return False
 
 
-def read_parquet(path: Path | str, name: str, most: int) -> Any:
-    """A GeoDataFrame if the file says which column holds its shapes, else a DataFrame."""
+def read_parquet(path: Path | str, name: str, most: int, without: Collection[str] = ()) -> Any:
+    """A GeoDataFrame if the file says which column holds its shapes, else a DataFrame.
+
+    Columns of lists or records that are named in `without` are not read.
+    """
     dataset = pq.ParquetDataset(path)
     check_size(sum(part.metadata.num_rows for part in dataset.fragments), name, most)
     how = {"types_mapper": _nested_type, "integer_object_nulls": True}
+    unread = {
+        field.name for field in dataset.schema if field.name in without and pa.types.is_nested(field.type)
+    }
+    columns = [column for column in dataset.schema.names if column not in unread] if unread else None
     if b"geo" in (dataset.schema.metadata or {}):
-        rows = gpd.read_parquet(path, to_pandas_kwargs=how)
+        rows = gpd.read_parquet(path, columns, to_pandas_kwargs=how)
     else:
-        rows = dataset.read().to_pandas(**how)
+        rows = dataset.read(columns).to_pandas(**how)
     for field in dataset.schema:
         if pa.types.is_integer(field.type) and field.name in rows and rows[field.name].dtype == object:
             rows[field.name] = rows[field.name].astype("UInt64" if field.type == pa.uint64() else "Int64")

@@ -222,13 +222,20 @@ def plain_ids(ids: pd.Series, known: pd.Series) -> pd.Series:
 
     An exponent that has rounded some digits away is left, so that it matches nothing.
     """
-    text = ids.str.normalize("NFKC").mask(ids.isin(known))
+    if (found := are_among(ids, known) | ids.isna()).all():
+        return ids
+    text = ids[~found].str.normalize("NFKC")
     parts = text.str.extract(r"^[1-9]\.(\d{1,14})[eE]\+?(\d+)$")
     formatted = text.str.fullmatch(r"[1-9]\d{0,2}([ ,.']\d{3}){1,4}")
     formatted |= parts[0].str.len() == parts[1].astype(float)
     numbers = to_numbers(text[formatted].str.replace("[ ,']", ".", regex=True), "", whole=True)
     text[formatted] = numbers.map("{:.0f}".format).to_numpy()
-    return text.where(text.isin(known.dropna()), ids)
+    return text[are_among(text, known)].reindex(ids.index).fillna(ids)
+
+
+def are_among(ids: pd.Series, known: pd.Series) -> pd.Series:
+    """As `isin`, which is ten times slower on many texts. A missing id is among none."""
+    return pd.Series(pd.Index(known.dropna().unique()).get_indexer(ids) >= 0, ids.index)
 
 
 def write_table(table: pd.DataFrame, path: str | Path) -> None:

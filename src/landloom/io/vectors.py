@@ -3,7 +3,7 @@
 import io
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -40,11 +40,13 @@ def read_rows(
     encoding: str | None = None,
     option: str = "",
     most: int = MAX_ROWS,
+    without: Collection[str] = (),
 ) -> Any:
     """A layer or a table, as it is: a GeoDataFrame if it has shapes, else a DataFrame.
 
     A primary key, or an index that holds ids, is among the columns. `option` is how the user gives
     `layer`, if they can. More than `most` rows are refused, unread where the file states their number.
+    `without` names columns of lists or records that need not be read.
     """
     name = name_of(source, "The table")
     if isinstance(source, gpd.GeoSeries):
@@ -56,7 +58,7 @@ def read_rows(
     elif isinstance(source, str | Path):
         with _opened(source) as address:
             if parquet.is_parquet(address) if isinstance(address, Path) else name.endswith(parquet.SUFFIXES):
-                rows = parquet.read_parquet(address, name, most)
+                rows = parquet.read_parquet(address, name, most, without)
             else:
                 rows = ogr.read_layer(address, name, layer=layer, encoding=encoding, option=option, most=most)
             if rows is None and Path(address).is_dir():

@@ -278,6 +278,12 @@ def test_overtures_places_land_use_and_buildings_are_read_by_their_classes():
         assert "Overture" in found.summary.credits[0]
 
 
+def test_a_place_that_has_closed_for_good_says_nothing():
+    status = ["open", "permanently_closed", None]
+    rows = overture(shapely.centroid(LOTS[:3]), taxonomy=[{"primary": "bakery"}] * 3, operating_status=status)
+    assert (source(rows).evidence().coverage[:3] > 0).tolist() == [True, False, True]
+
+
 def test_points_that_the_footprints_have_counted_only_refine_their_evidence(tmp_path):
     nodes = layer(shapely.points([(X + 210, Y + 10), (X + 50, Y + 50)])).to_crs(4326).geometry
     text = "".join(

@@ -54,7 +54,13 @@ def read_layer(options: ContextOptions, study: Study, name: str, summary: Summar
         rows = pd.concat([*parts, read_sea(str(options.path), regions)], ignore_index=True)
     else:
         option = f"--set context.{name}.layer=NAME"
-        rows = read_rows(options.path, layer=options.layer, encoding=options.encoding, option=option)
+        rows = read_rows(
+            options.path,
+            layer=options.layer,
+            encoding=options.encoding,
+            option=option,
+            without=overture.CONTACTS,
+        )
         if not rows.empty and (options.id or not has_shapes(rows)):
             return JoinedTable.join(rows, options, study, name, summary)
         rows = as_layer(rows, name_of(options.path, "The table"), options.crs)
