@@ -97,3 +97,18 @@ def test_a_raster_is_estimated_from_its_sample_of_pixels(raster):
 def test_a_map_of_points_has_no_areas_to_share_out(town):
     with pytest.raises(InputError, match="needs a map of polygons or pixels"):
         assess(town.set_geometry(town.centroid), column="truth", by=strips(0, 5000))
+
+
+def test_a_network_of_streets_is_not_counted_as_unlabelled_land(town):
+    avenues = shapely.MultiLineString([[(500_000, y), (505_000, y)] for y in (4_999_900, 5_004_900)]).buffer(
+        5
+    )
+    town.loc[0, "label"] = None
+    network = gpd.GeoDataFrame({"truth": ["park"]}, geometry=[avenues], crs=town.crs)
+    both = pd.concat([town, network], ignore_index=True)
+    plain, result = (
+        assess(rows, column="truth", design="census", by=strips(-50, 5050)) for rows in (town, both)
+    )
+    for key in ("unlabelled_ha", "unlabelled_left_out", "accuracy_with_unlabelled_as_wrong"):
+        assert result[key] == pytest.approx(plain[key], rel=1e-3)
+    np.testing.assert_allclose(result.districts.mapped_ha, plain.districts.mapped_ha, rtol=1e-3)

@@ -1,5 +1,6 @@
 """Open a map and its reference, pair them, and score the pairs as their design allows."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -23,14 +24,19 @@ if TYPE_CHECKING:
     from landloom.accuracy.pixels import PixelMap
 
 
-def assess_map(map_source: Any, reference_source: Any, options: AssessOptions, run: Run) -> Summary:
-    """Score a map. With no reference, the true labels are a column of the map itself."""
+def assess_map(
+    map_source: Any, reference_source: Any, options: AssessOptions, run: Run, titles: Mapping[str, str]
+) -> Summary:
+    """Score a map. With no reference, the true labels are a column of the map itself.
+
+    A true label may be one of the `titles` of the map's classes.
+    """
     summary = Summary()
     source = open_map(map_source, options, summary, run)
     districts = None if options.by is None else DistrictAreas(source, options, summary)
     reference = _open_reference(source, reference_source, options, summary, run)
     design = _choose_design(reference, options)
-    pairing = _pair(source, reference, options, summary)
+    pairing = _pair(source, reference, options, titles, summary)
     if design in ("random", "stratified"):
         figures = _from_sample(source, reference, pairing, design, districts, summary)
     else:
@@ -80,7 +86,11 @@ def _choose_design(reference: "Reference | PixelMap", options: AssessOptions) ->
 
 
 def _pair(
-    source: "RowMap | PixelMap", reference: "Reference | PixelMap", options: AssessOptions, summary: Summary
+    source: "RowMap | PixelMap",
+    reference: "Reference | PixelMap",
+    options: AssessOptions,
+    titles: Mapping[str, str],
+    summary: Summary,
 ) -> Pairing:
     pairing = source.pair(reference) if isinstance(source, RowMap) else source.pair(reference, options.block)
     pairs = pairing.pairs.reset_index(drop=True)
@@ -91,7 +101,7 @@ def _pair(
     classes = source.classes or list(pairs.mapped.unique())
 
     def renamed(table: pd.DataFrame) -> pd.DataFrame:
-        return table.assign(reference=in_map_terms(table.reference, classes, source.codes, options))
+        return table.assign(reference=in_map_terms(table.reference, classes, source.codes, titles, options))
 
     pairs = renamed(pairs)
     if not pairs.reference.isin(classes).any():
@@ -202,7 +212,7 @@ def _report_left_out(source: "RowMap | PixelMap", summary: Summary) -> None:
     if source.has_area and not source.scorable.all():
         hectares = pd.Series(source.area / M2_PER_HA)
         summary.figures["known_ha"] = hectares[source.known].groupby(source.labels).sum().to_dict()
-        summary.figures["unlabelled_ha"] = float(hectares[source.labels.isna()].sum())
+        summary.figures["unlabelled_ha"] = float(hectares[source.unlabelled].sum())
         for name, entry in summary.figures["classes"].items():
             entry["known_ha"] = summary.figures["known_ha"].get(name, 0.0) if source.known.any() else None
         summary.note(

@@ -66,7 +66,9 @@ class DistrictAreas:
             if source.shapes is None or not source.has_area:
                 raise InputError(f"--by needs a map of polygons or pixels, and {source.name} has no areas.")
             self.outlines: Any = read_districts(options, source.shapes, summary)
-            pieces = split_regions(source.shapes, self.outlines, summary)
+            pieces = split_regions(
+                source.shapes.where(source.labels.notna() | source.unlabelled), self.outlines, summary
+            )
             self.pieces = pieces.assign(
                 label=source.labels.to_numpy()[pieces.row], known=source.known[pieces.row]
             )

@@ -4,22 +4,16 @@ from typing import Literal
 
 from pydantic import Field
 
-from landloom.core.options import Pairs, Settings
+from landloom.core.options import Pairs, ReadOptions
 from landloom.regions.options import DistrictOptions
 
 
-class MapOptions(Settings):
+class MapOptions(ReadOptions):
     """How to read the map."""
 
     map_column: str = Field("label", description="The map's own label column.")
     id: str | None = Field(
         None, description="The column that names each of the map's rows, and joins a table to them."
-    )
-    crs: str | None = Field(None, description="CRS of an input that has none, such as EPSG:32633.")
-    encoding: str | None = Field(
-        None,
-        description="Encoding of a text table or shapefile that is not Unicode and does not say, such as "
-        "cp1250.",
     )
     layer: str | None = Field(None, description="The map's layer, in a file that has several.")
 

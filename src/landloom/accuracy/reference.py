@@ -18,7 +18,7 @@ from landloom.core.legend import label_key
 from landloom.core.options import from_pairs
 from landloom.core.summary import Summary
 from landloom.io.headings import heading_key
-from landloom.io.labels import LABEL_COLUMNS, as_text, clean_labels
+from landloom.io.labels import LABEL_COLUMNS, as_text, clean_labels, titles_as_names
 from landloom.io.tables import find_column, require_column, respelt
 from landloom.io.vectors import table_shapes
 
@@ -134,12 +134,16 @@ def are_polygons(shapes: Any) -> bool:
 
 
 def in_map_terms(
-    labels: pd.Series, classes: list[str], codes: Mapping[int, str], options: AssessOptions
+    labels: pd.Series,
+    classes: list[str],
+    codes: Mapping[int, str],
+    titles: Mapping[str, str],
+    options: AssessOptions,
 ) -> pd.Series:
     """Spell reference labels as the map does. Numbers that name no class stand for a raster's codes."""
     recoded = {label_key(old): new for old, new in from_pairs(options.recode).items()}
     labels = labels.map({label: recoded.get(label_key(label), label) for label in labels.dropna().unique()})
-    labels = clean_labels(labels, classes)
+    labels = titles_as_names(clean_labels(labels, classes), titles, classes)
     found = set(labels.dropna())
     if found <= {"0", "255"} and set(codes) == {0, 1}:  # a mask saved as a picture
         return labels.map({"0": codes[0], "255": codes[1]})

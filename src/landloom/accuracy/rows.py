@@ -18,6 +18,7 @@ from landloom.io.kinds import is_raster
 from landloom.io.labels import SAME_PLACE_M, as_text, clean_labels, join_labels
 from landloom.io.tables import find_column, plain_ids, require_column, respelt, to_numbers
 from landloom.io.vectors import attribute_columns, read_rows, repair_polygons
+from landloom.regions.outlines import are_networks
 
 if TYPE_CHECKING:
     from landloom.accuracy.pixels import PixelMap
@@ -48,6 +49,8 @@ class RowMap:
         Repaired and in metres, or None for a plain table.
     known, scorable
         Whether a row's label was given to the map, and whether it is the map's own answer.
+    unlabelled
+        Whether a row lacks a label that it should have. A whole network of streets is not meant to have one.
     """
 
     def __init__(self, table: pd.DataFrame, name: str, options: MapOptions, summary: Summary) -> None:
@@ -71,9 +74,11 @@ class RowMap:
         self.shapes = None if self.original is None else in_metres(self.original)
         self.has_area = self.shapes is not None and are_polygons(self.shapes)
         self.area = np.full(len(table), np.nan)
+        self.unlabelled = self.labels.isna().to_numpy(copy=True)
         if self.has_area:
             self.shapes = repair_polygons(self.shapes, summary)
             self.area = self.shapes.area.fillna(0).to_numpy()
+            self.unlabelled[self.unlabelled] = ~are_networks(self.shapes.to_numpy()[self.unlabelled])
 
     @cached_property
     def order(self) -> Indices:
@@ -96,7 +101,7 @@ class RowMap:
         row = pairs.row.to_numpy()
         pairs = pairs.assign(mapped=self.labels.to_numpy()[row])
         self.summary.figures["known_left_out"] = len(np.unique(row[self.known[row]]))
-        self.summary.figures["unlabelled_left_out"] = len(np.unique(row[pairs.mapped.isna()]))
+        self.summary.figures["unlabelled_left_out"] = len(np.unique(row[self.unlabelled[row]]))
         return Pairing(pairs[self.scorable[row]], unit)
 
     def _whole(self, row: Any, labels: Any, **more: Any) -> pd.DataFrame:

@@ -143,7 +143,7 @@ def _open(file: Path, folder: Path, run: Run, summary: Summary) -> tuple[ReviewP
     page = ReviewPage(
         content, table, found.rows, found.evidence, label_file=labels.name, folder=folder.resolve().name
     )
-    saved = LabelFile(labels.absolute(), found.rows, page.keys, project.general.id, legend.names)
+    saved = LabelFile(labels.absolute(), found.rows, page.keys, project.general.id, legend.titles)
     if saved.unused:
         summary.note(
             f"Lines of {labels} that fit no region or class of this map, and are kept: {saved.unused:,}."

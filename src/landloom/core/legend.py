@@ -117,6 +117,11 @@ class Legend(Settings):
         return list(self.classes)
 
     @property
+    def titles(self) -> dict[str, str]:
+        """Each class's title."""
+        return {name: entry.title for name, entry in self.classes.items()}
+
+    @property
     def colours(self) -> dict[str, str]:
         """Each class's colour, as `#rrggbb`."""
         return {name: entry.colour for name, entry in self.classes.items()}

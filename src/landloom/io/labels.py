@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +55,18 @@ def clean_labels(values: pd.Series, names: Iterable[str] = ()) -> pd.Series:
     for label in sorted(counts.index, key=lambda label: (-counts[label], label.swapcase())):
         spelling.setdefault(label_key(label), label)
     return labels.map({label: spelling[label_key(label)] for label in counts.index}).astype("str")
+
+
+def titles_as_names(labels: pd.Series, titles: Mapping[str, str], names: Iterable[str] = ()) -> pd.Series:
+    """Read a class's title, as a map's key shows it, as that class. `titles` is by the classes' names.
+
+    A title that two classes share, or that is a class's name or one of `names`, is left as it is.
+    """
+    keys = pd.Series(list(titles), [label_key(title) for title in titles.values()], dtype="str")
+    meant = keys[~keys.index.duplicated(keep=False)].drop(
+        list(map(label_key, [*titles, *names])), errors="ignore"
+    )
+    return labels.map({one: meant.get(label_key(one), one) for one in labels.dropna().unique()}).astype("str")
 
 
 def report_thin(labels: pd.Series, summary: Summary, what: str = "examples") -> None:

@@ -16,7 +16,7 @@ from landloom.core.legend import MAX_CLASSES, Legend, choose_legend
 from landloom.core.options import Run, name_of
 from landloom.core.summary import Summary
 from landloom.io import osm
-from landloom.io.labels import as_text, clean_labels, label_sets, read_label_sets
+from landloom.io.labels import as_text, clean_labels, label_sets, read_label_sets, titles_as_names
 from landloom.io.tables import find_column, require_column
 from landloom.learning.folds import region_folds
 from landloom.project.regions import read_regions
@@ -69,7 +69,9 @@ def open_study(project: Project, run: Run, summary: Summary) -> tuple[Any, Study
             "Check --known."
         )
     classes = _classes(project, known, from_tags=not all(sets)) if asked is None else []
-    legend = study_legend(asked, known.labels, classes, summary)
+    legend = choose_legend(asked, classes)
+    sets = [one and KnownLabels(titles_as_names(one.labels, legend.titles), one.origin) for one in sets]
+    legend = study_legend(legend, titles_as_names(known.labels, legend.titles), (), summary)
     known = read([found or _tag_labels(project, shapes, legend, run) for found in sets], names=legend.names)
     if sets and known.labels.isna().all():
         raise InputError(f"The known labels ({named}) label no region. Check --known.")

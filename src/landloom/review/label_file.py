@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from landloom.core.errors import InputError
 from landloom.core.legend import label_key
 from landloom.core.summary import Summary
 from landloom.io.cache import temporary_root
-from landloom.io.labels import as_text, read_label_sets
+from landloom.io.labels import as_text, read_label_sets, titles_as_names
 from landloom.io.output import atomic
 from landloom.io.tables import read_table, respelt, write_table
 
@@ -43,10 +43,11 @@ class LabelFile:
     """
 
     def __init__(
-        self, path: Path, rows: Any, keys: pd.DataFrame, id: str | None, names: Sequence[str]
+        self, path: Path, rows: Any, keys: pd.DataFrame, id: str | None, titles: Mapping[str, str]
     ) -> None:
         self.path, self._rows, self._keys, self._id = path, rows, keys, id
-        self._names = {label_key(name): name for name in names}
+        self._names = {label_key(name): name for name in titles}
+        self._titles = titles
         self._lines: dict[int, dict[str, Any]] = {}
         self._others: list[dict[str, Any]] = []
         self._stamp_then: tuple[int, int] | None = None
@@ -96,8 +97,9 @@ class LabelFile:
             except InputError as error:
                 raise InputError(f"{self.path} cannot be used. {error}") from None
             row_of = {int(line): row for row, line in found.labels.dropna().items()}
+            labels = titles_as_names(table["label"], self._titles)
             for number, line in enumerate(table.to_dict("records")):
-                name = self._names.get(label_key(str(line["label"])))
+                name = self._names.get(label_key(str(labels[number])))
                 if name and number in row_of:
                     lines[row_of[number]] = line | {"label": name, "origin": found.origin[row_of[number]]}
                 else:

@@ -9,7 +9,7 @@ import pandas as pd
 from landloom.core.errors import InputError, listed
 from landloom.core.evidence import Study
 from landloom.core.summary import Summary
-from landloom.io.labels import as_text, clean_labels
+from landloom.io.labels import as_text, clean_labels, titles_as_names
 from landloom.io.tables import find_column, require_column, to_numbers
 from landloom.io.vectors import attribute_columns
 from landloom.sources.context.options import ContextOptions
@@ -55,7 +55,8 @@ def _leaks(values: pd.Series, study: Study) -> bool:
             values.notna().any() and as_text(values[unlabelled].dropna().drop_duplicates()[:100]).isna().all()
         )
     given = study.representative
-    return bool(clean_labels(values[given], study.legend.names).equals(study.known[given]))
+    labels = titles_as_names(clean_labels(values[given], study.legend.names), study.legend.titles)
+    return bool(labels.equals(study.known[given]))
 
 
 def number_columns(rows: Any) -> pd.DataFrame:
