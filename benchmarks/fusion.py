@@ -18,7 +18,7 @@ from labelling import Place
 from landloom.core.evidence import Evidence
 from landloom.core.options import Run
 from landloom.core.summary import Summary
-from landloom.fusion.fuse import fuse
+from landloom.fusion.fuse import Fusion
 from landloom.fusion.options import FusionOptions
 from landloom.project.loading import load_project
 from landloom.project.sources import gather_evidence
@@ -62,7 +62,7 @@ def noise() -> None:
     )
     header("sources", "by count", "by area", "macro-F1")
     for name, sources in {"footprints and zoning": evidence, "and pure noise": [*evidence, random]}.items():
-        fuse(study, sources, FusionOptions(), summary := Summary())
+        Fusion(study, sources, FusionOptions()).run(summary := Summary())
         row(name, *map(summary.figures["cross_validation"].get, SCORES))
 
 

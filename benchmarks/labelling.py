@@ -21,7 +21,7 @@ import landloom
 from landloom.accuracy.scores import confusion_matrix
 from landloom.core.options import Run
 from landloom.core.summary import Summary
-from landloom.fusion.fuse import fuse
+from landloom.fusion.fuse import Fusion
 from landloom.fusion.session import LabellingSession
 from landloom.learning.folds import region_folds
 from landloom.project.loading import load_project
@@ -49,7 +49,7 @@ class Place:
         known = self.truth.where(self.truth.index.isin(rows))
         folds = region_folds(self.study.regions.to_numpy(), known, 0)
         study = replace(self.study, known=known, folds=folds, origin=pd.Series(origin, known.index))
-        return fuse(study, self.evidence, self.options.model_copy(update=options), Summary())
+        return Fusion(study, self.evidence, self.options.model_copy(update=options)).run(Summary())
 
     def score(self, columns: pd.DataFrame, without: Iterable[int] = ()) -> np.ndarray:
         scored = self.truth.notna() & ~self.truth.index.isin(without)

@@ -8,7 +8,7 @@ from landloom.core.evidence import Evidence, Study
 from landloom.core.legend import load_legend
 from landloom.core.options import Run
 from landloom.core.summary import Summary
-from landloom.fusion.fuse import check_fusion, fuse
+from landloom.fusion.fuse import Fusion, check_fusion
 from landloom.fusion.options import FusionOptions
 from landloom.project.study import folds_for
 
@@ -58,6 +58,6 @@ def fused():
         summary = Summary()
         chosen = FusionOptions(**options)
         check_fusion(study, [item.source for item in evidence], chosen, paper=paper)
-        return fuse(study, evidence, chosen, summary, paper=paper), summary
+        return Fusion(study, evidence, chosen, paper=paper).run(summary), summary
 
     return run

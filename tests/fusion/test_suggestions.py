@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 import shapely
 
-from landloom import InputError, map_land_use, suggest
+from landloom import InputError, assess, map_land_use, suggest
 from landloom.core.options import Run
 from landloom.core.summary import Summary
 from landloom.fusion.options import FusionOptions
@@ -66,3 +66,24 @@ def test_a_session_relearns_forgets_and_never_repeats_itself(town):
     pd.testing.assert_frame_equal(session.update({}), first)
     with pytest.raises(InputError, match="k4"):
         session.update({0: ("k4", "suggested")})
+
+
+def test_regions_that_tie_get_their_share_of_the_first_labels():
+    """The other regions are large and doubtful, so each is worth more than a small one that ties."""
+    boxes = [shapely.box(300 * n, 0, 300 * n + side, side) for n, side in enumerate([20, 200] * 100)]
+    tied = np.arange(200) % 2 == 0
+    chances = {"p_k1": np.where(tied, np.nan, 0.5), "p_k2": np.where(tied, np.nan, 0.5)}
+    table = gpd.GeoDataFrame(chances, geometry=boxes, crs=3857)
+    assert not tied[suggest(table, size=20).table.row - 1].any()
+    chosen = tied[suggest(table.assign(one_of=np.where(tied, "k1 or k2", None)), size=90).table.row - 1]
+    assert chosen[:20].sum() == 10 and chosen.sum() == 30
+
+
+def test_a_label_may_be_typed_as_its_classs_title(town):
+    lots, zones, truth = town
+    legend = {"classes": {"k1": {"title": "Homes"}, "k2": {"title": "k3"}, "k3": {"title": "Parks"}}}
+    typed = pd.Series(truth).replace({"k1": " homes"})
+    result = map_land_use(lots, context=zones.reset_index(), legend=legend, known=typed[::2], workers=1)
+    assert result.legend.names == ["k1", "k2", "k3"] and (result.table.label == truth).mean() > 0.95
+    scores = assess(result, lots.assign(land_use=typed), id="lot")
+    assert scores["overall_accuracy"] > 0.95 and set(scores["classes"]) == {"k1", "k2", "k3"}

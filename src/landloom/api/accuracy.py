@@ -15,7 +15,7 @@ from landloom.accuracy.options import AssessOptions, SampleOptions
 from landloom.accuracy.rows import RowMap, open_map
 from landloom.api.inputs import Device, File, LayerInput, MapInput, Names
 from landloom.api.public import public
-from landloom.api.results import ClassRaster, LabelledRows, remarks_html
+from landloom.api.results import ClassRaster, LabelledRows, RowsToLabel, remarks_html
 from landloom.core.errors import InputError
 from landloom.core.evidence import with_columns
 from landloom.core.options import Run, name_of, split_settings
@@ -72,19 +72,6 @@ class Assessment:
         return "".join([*shown, matrix, remarks_html(self.summary)])
 
 
-@dataclass(frozen=True, eq=False)
-class Sample:
-    """The units to label, in `table`: fill in its column ``reference`` and give it to `assess`."""
-
-    table: pd.DataFrame
-    summary: Summary
-    outputs: Sequence[Path] = ()
-
-    def _repr_html_(self) -> str:
-        cells = pd.DataFrame(self.table.select_dtypes(exclude="geometry"))
-        return f"{cells.to_html(max_rows=10)}{remarks_html(self.summary)}"
-
-
 @public(AssessOptions, Run)
 def assess(
     map: MapInput,
@@ -138,9 +125,10 @@ def assess(
     if path and path.suffix.lower() not in (".html", ".json", ".csv"):
         raise InputError(f"Cannot write {path}: the name must end in .html, .json or .csv.")
     outputs = claim_outputs(run, [path], map, reference, options)
-    result = Assessment(assess_map(_data(map), _data(reference), options, run), outputs)
+    titles = _titles(map, options.layer)
+    result = Assessment(assess_map(_data(map), _data(reference), options, run, titles), outputs)
     if path:
-        _write(result, path, map, _data(reference), options.layer)
+        _write(result, path, map, _data(reference), titles)
     return result
 
 
@@ -164,7 +152,7 @@ def sample(
     device: Device = "cpu",
     seed: int = 0,
     overwrite: bool = False,
-) -> Sample:
+) -> RowsToLabel:
     """Draw a stratified sample of a map's rows or pixels, to be labelled and given to `assess`.
 
     Parameters
@@ -176,7 +164,7 @@ def sample(
 
     Returns
     -------
-    Sample
+    RowsToLabel
         The units to label, each with its stratum and weight.
 
     Examples
@@ -204,11 +192,11 @@ def sample(
     if output is not None:
         as_text = Path(output).suffix.lower() in TEXT_SUFFIXES and isinstance(table, gpd.GeoDataFrame)
         write_vector(_with_positions(table) if as_text else table, output, layer="sample")
-    return Sample(table, summary, outputs)
+    return RowsToLabel(table, summary, outputs)
 
 
 def _data(source: Any) -> Any:
-    if isinstance(source, LabelledRows | Sample):
+    if isinstance(source, LabelledRows | RowsToLabel):
         return source.table
     return source.path if isinstance(source, ClassRaster) else source
 
@@ -221,12 +209,12 @@ def _with_positions(table: gpd.GeoDataFrame) -> pd.DataFrame:
     return with_columns(plain, pd.DataFrame({"lon": inside.minx, "lat": inside.miny}))
 
 
-def _write(result: Assessment, path: Path, map: Any, reference: Any, layer: str | None) -> None:
+def _write(result: Assessment, path: Path, map: Any, reference: Any, titles: dict[str, str]) -> None:
     if path.suffix.lower() == ".html":
         from landloom.publish.report.build import write_assessment
 
         names = name_of(_data(map), "the map"), name_of(reference, "") or None
-        write_assessment(path, result.summary, *names, _titles(map, layer))
+        write_assessment(path, result.summary, *names, titles)
     elif path.suffix.lower() == ".csv":
         write_table(result.table.reset_index() if result.districts is None else result.districts, path)
     else:
@@ -240,6 +228,8 @@ def _titles(map: Any, layer: str | None) -> dict[str, str]:
 
     legend = map.legend if isinstance(map, LabelledRows | ClassRaster) else None
     if isinstance(map, str | Path) and Path(map).suffix.lower() == ".gpkg" and not is_raster(map, layer):
-        caption = read_caption(map, layer or layer_names(map)[0])
+        layers = layer_names(map)  # a layer that is not among them is reported when the map is read
+        chosen = layer or next(iter(layers), "")
+        caption = read_caption(map, chosen) if chosen in layers else None
         legend = caption.legend if caption else None
-    return {name: entry.title for name, entry in legend.classes.items()} if legend else {}
+    return legend.titles if legend else {}

@@ -98,6 +98,22 @@ class MappedRegions(LabelledRows):
         return DataFrame(rows) if (rows := self.summary.figures.get("districts")) else None
 
 
+@dataclass(frozen=True, eq=False)
+class RowsToLabel:
+    """What `sample` or `suggest` chose. Fill in the empty column of `table`, and hand it back.
+
+    A sample's column is ``reference``, for `assess`. That of suggestions is ``label``, for `known`.
+    """
+
+    table: pd.DataFrame
+    summary: Summary
+    outputs: Sequence[Path] = ()
+
+    def _repr_html_(self) -> str:
+        cells = self.table.select_dtypes(exclude="geometry")
+        return f"{cells.to_html(max_rows=10)}{remarks_html(self.summary)}"
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class ClassRaster(Shown):
     """A classified image, on disk because it may be larger than memory.

@@ -1,7 +1,5 @@
 """Choose the regions whose labels would improve a map most."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +10,10 @@ import shapely
 
 from landloom.api.inputs import Device, File, LayerInput, Result
 from landloom.api.public import public
-from landloom.api.results import LabelledRows, remarks_html
+from landloom.api.results import LabelledRows, RowsToLabel
 from landloom.core.crs import to_metric
 from landloom.core.errors import InputError
+from landloom.core.evidence import ONE_OF
 from landloom.core.known import SUGGESTED
 from landloom.core.options import Run, name_of, split_settings
 from landloom.core.summary import Summary
@@ -36,18 +35,6 @@ from landloom.publish.styled import read_caption
 LAYER = "regions"
 
 
-@dataclass(frozen=True, eq=False)
-class Suggestions:
-    """The regions to label, best first. Fill in the column ``label`` of `table`, and give it as `known`."""
-
-    table: pd.DataFrame
-    summary: Summary
-    outputs: Sequence[Path] = ()
-
-    def _repr_html_(self) -> str:
-        return f"{pd.DataFrame(self.table).to_html(max_rows=10)}{remarks_html(self.summary)}"
-
-
 @public(SuggestOptions, Run)
 def suggest(
     map: LayerInput | Result,
@@ -62,7 +49,7 @@ def suggest(
     device: Device = "cpu",
     seed: int = 0,
     overwrite: bool = False,
-) -> Suggestions:
+) -> RowsToLabel:
     """Choose the regions whose labels would improve a map most, by doubt, area, rare classes and variety.
 
     Parameters
@@ -74,7 +61,7 @@ def suggest(
 
     Returns
     -------
-    Suggestions
+    RowsToLabel
         The id column, `row`, `lon`, `lat`, `origin` and an empty `label`, for each region to label.
 
     Examples
@@ -108,7 +95,8 @@ def suggest(
         skipped = read_known(rows, earlier, id=id, summary=summary).notna().to_numpy()
 
     suggester = Suggester.of_map(shapes.to_numpy(), probabilities, _measures(own, shapes), run)
-    chosen = suggester.rank(probabilities.to_numpy(), known, skipped, options.size)
+    tied = own.filter([ONE_OF]).notna().any(axis=1).to_numpy()
+    chosen = suggester.rank(probabilities.to_numpy(), known, skipped, tied, options.size)
     points = shapes.iloc[chosen].representative_point().to_crs(4326)
     table = rows.iloc[chosen][[id] if id else []].reset_index(drop=True)
     table = pd.DataFrame(table).assign(
@@ -125,7 +113,7 @@ def suggest(
         outlines = rows.geometry.iloc[chosen].reset_index(drop=True)
         as_text = Path(output).suffix.lower() in TEXT_SUFFIXES
         write_vector(table if as_text else gpd.GeoDataFrame(table, geometry=outlines), output)
-    return Suggestions(table, summary, outputs)
+    return RowsToLabel(table, summary, outputs)
 
 
 def _read_map(source: Any, options: SuggestOptions) -> tuple[Any, Any]:

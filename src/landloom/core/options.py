@@ -134,10 +134,9 @@ class Run(Settings):
         return self.model_copy(update={"scheduler": None})
 
 
-class SourceOptions(Settings):
-    """What every source's table in a project file holds."""
+class ReadOptions(Settings):
+    """What a file may not say for itself."""
 
-    path: Input | None = Field(None, description="The source's data.")
     crs: str | None = Field(None, description="CRS of an input that has none, such as EPSG:32633.")
     encoding: str | None = Field(
         None,
@@ -145,6 +144,15 @@ class SourceOptions(Settings):
         "cp1250.",
     )
     layer: str | None = Field(None, description="Layer to read from a file that has several.")
+
+
+class _Data(Settings):
+    path: Input | None = Field(None, description="The source's data.")
+
+
+# In this order of bases, `path` comes first in a recorded project.
+class SourceOptions(ReadOptions, _Data):
+    """What every source's table in a project file holds."""
 
 
 OptionsT = TypeVar("OptionsT", bound=Settings)

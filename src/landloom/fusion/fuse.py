@@ -51,18 +51,6 @@ def check_fusion(study: Study, sources: Collection[str], options: FusionOptions,
         )
 
 
-def fuse(
-    study: Study,
-    evidence: Sequence[Evidence],
-    options: FusionOptions,
-    summary: Summary,
-    *,
-    paper: bool = False,
-) -> pd.DataFrame:
-    """Give each region `label`, `confidence`, `runner_up`, `p_<class>`, `area_m2` and `decided_by`."""
-    return Fusion(study, evidence, options, paper=paper).run(summary)
-
-
 class Fusion:
     """One map's evidence, and the three steps from it: pool, apply any saved model, learn from any labels.
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from landloom.core.arrays import Floats
+from landloom.core.arrays import Floats, Mask
 from landloom.core.errors import InputError, listed
 from landloom.core.evidence import Evidence, Study
 from landloom.core.known import ORIGINS, KnownLabels
@@ -30,9 +30,9 @@ class LabellingSession:
     Attributes
     ----------
     study
-        The first study, with the latest labels. Give it to `fuse` to make the finished map.
+        The first study, with the latest labels. Give it to `Fusion` to make the finished map.
     columns
-        The latest map, as `fuse` gives it.
+        The latest map, as `Fusion.run` gives it.
     """
 
     def __init__(self, study: Study, evidence: Sequence[Evidence], options: FusionOptions) -> None:
@@ -67,9 +67,12 @@ class LabellingSession:
         """The positions of the rows most worth a label, best first, leaving out those in `skip`."""
         skipped = np.isin(np.arange(len(self.columns)), list(skip))
         probabilities = self.columns[[f"p_{name}" for name in self.study.legend.names]].to_numpy()
-        return list(
-            self._suggester.rank(probabilities, self.study.known.notna().to_numpy(), skipped, size).tolist()
-        )
+        known = self.study.known.notna().to_numpy()
+        return list(self._suggester.rank(probabilities, known, skipped, self._tied, size).tolist())
+
+    @cached_property
+    def _tied(self) -> Mask:
+        return np.asarray(self._fusion.pooling.tied_pairs().notna())
 
     @cached_property
     def _suggester(self) -> Suggester:

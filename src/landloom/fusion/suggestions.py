@@ -24,6 +24,7 @@ SIMILAR = 12  # each region can learn from the labels of so many that are most l
 TAUGHT = 0.12  # the part of its error that one such label mends
 REMAINING = 0.5  # what each such label leaves for the next to teach
 UNLABELLED = 0.3  # what a region with no label counts for, against one with a wrong label
+TIE_LABELS = 30  # enough to learn how two classes that tie are mixed
 _FEW = 10  # regions added to each class's total, so that one that is hardly there does not take every label
 
 
@@ -49,8 +50,12 @@ class Suggester:
         evidence = Evidence("map", probabilities, np.ones(len(shapes)), features, trust=1)
         return cls(RegionFeatures(shapes, [evidence], run))
 
-    def rank(self, probabilities: Floats, known: Mask, skipped: Mask, size: int) -> Indices:
-        """The best `size` of a map's rows, best first. NaN probabilities mean that a row has no label."""
+    def rank(self, probabilities: Floats, known: Mask, skipped: Mask, tied: Mask, size: int) -> Indices:
+        """The best `size` of a map's rows, best first. NaN probabilities mean that a row has no label.
+
+        The `tied` rows are those whose evidence fits two classes equally. Each is worth little by itself, but
+        nothing else can teach the difference, so they get their share of the first labels.
+        """
         inputs = self.inputs
         known, skipped = (np.isin(np.arange(len(inputs.xy)), inputs.region_of[m]) for m in (known, skipped))
         errors = expected_errors(probabilities[inputs.first_row], inputs.areas * ~inputs.networks)
@@ -59,9 +64,14 @@ class Suggester:
         free, chosen = ~(skipped | known | inputs.networks)[self.regions], []
         # A region that no source looked at teaches little, and there is nothing to judge it by.
         last = ~inputs.looked()[self.regions]
-        for _ in range(min(size, free.sum())):
+        tied = tied[inputs.first_row]
+        share, of_ties, given = tied.mean(), (tied & known).sum(), known.sum()
+        tied = tied[self.regions]
+        for count in range(given, given + min(size, free.sum())):
             worth = errors + TAUGHT * (self.teaches @ (errors * remaining)) - 100 * last
-            chosen.append(best := int(np.where(free, worth, -np.inf).argmax()))
+            is_due = of_ties + 0.5 < min(share * (count + 1), TIE_LABELS) and (free & tied).any()
+            chosen.append(best := int(np.where(free & tied if is_due else free, worth, -np.inf).argmax()))
+            of_ties += tied[best]
             free[best], errors[best] = False, 0
             remaining[self.teaches[[best]].indices] *= REMAINING
         return inputs.first_row[self.regions[chosen]]

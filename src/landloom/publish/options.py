@@ -8,7 +8,7 @@ from pydantic import Field, PlainValidator, ValidationInfo, model_validator
 
 from landloom.core.errors import InputError
 from landloom.core.legend import Words
-from landloom.core.options import Input, Settings, as_path, is_url
+from landloom.core.options import Input, ReadOptions, Settings, as_path, is_url
 from landloom.publish.language import SHIPPED, load_language
 
 MAP_FILES = ("landuse.gpkg", "map.pdf", "map.png", "map.html", "report.html", "landuse.qml")
@@ -95,7 +95,7 @@ class PublishOptions(SheetOptions):
     )
 
 
-class DrawOptions(SheetOptions):
+class DrawOptions(ReadOptions, SheetOptions):
     """Options of `draw`."""
 
     column: str | None = Field(
@@ -123,10 +123,3 @@ class DrawOptions(SheetOptions):
     locator: Input | None = Field(
         None, description="Polygons of a wider area, such as districts, for the inset to show."
     )
-    crs: str | None = Field(None, description="CRS of an input that has none, such as EPSG:32633.")
-    encoding: str | None = Field(
-        None,
-        description="Encoding of a text table or shapefile that is not Unicode and does not say, such as "
-        "cp1250.",
-    )
-    layer: str | None = Field(None, description="Layer to read from a file that has several.")
