@@ -52,6 +52,8 @@ def _assignment(text: str) -> tuple[str, Any]:
     key, equals, value = (part.strip() for part in text.partition("="))
     if not equals or not key:
         raise InputError(f"--set {text} is not KEY=VALUE, as in --set image.dem=dem.tif.")
+    if value == '""':  # an empty text, whereas nothing at all removes the option
+        return key, ""
     if not value.startswith(("[", "{")):
         return key, value or None
     try:

@@ -115,6 +115,13 @@ def test_a_tables_classes_are_read_as_a_layers_are(tmp_path):
     assert found.summary.figures["numeric_columns"] == ["land_value", "building_value"]
 
 
+def test_an_empty_column_means_that_none_holds_classes():
+    regions, table = lots(2).assign(id=[1, 2]), pd.DataFrame({"id": [1], "a": "farm", "b": "shop", "n": 0.5})
+    with pytest.raises(InputError, match="could be its classes"):
+        map_land_use(regions, context=table)
+    assert map_land_use(regions, context=table, set=['context.layer.column=""']).table["label"].isna().all()
+
+
 def test_a_table_with_coordinates_is_joined_if_its_id_is_named(tmp_path):
     found = evidence(typed(tmp_path, "apn,lon,lat,jobs\n7,0,0,5\n"), id="apn")
     assert found.features.loc[1].dropna().to_dict() == {"mean:jobs": 5, "covered": 1}

@@ -104,7 +104,8 @@ def class_column(rows: Any, numbers: pd.DataFrame, where: str, name: str) -> Any
     if len(candidates) > 1:
         raise InputError(
             f"{where} has several columns that could be its classes: {listed(candidates, 30)}. "
-            f"Choose one with --set context.{name}.column={candidates[0]}, or none with nothing after the =."
+            f"Choose one with --set context.{name}.column={candidates[0]}, "
+            'or in the project file, where column = "" means that there is none.'
         )
     return next(iter(candidates), None)
 
