@@ -40,7 +40,8 @@ def _address(dotted: str, value: Any, tables: Tables) -> tuple[list[str], list[s
     if head not in PACKAGES or not spec_of(head).repeatable:
         return [head], [key.replace("-", "_") for key in keys[:1]] + keys[1:]
     options = spec_of(head).options.model_fields
-    if not keys or keys[0] in options:
+    is_named = len(keys) > 1 and f"{head}.{keys[0]}" in tables  # a layer may be called as an option is
+    if not keys or (keys[0] in options and not is_named):
         return [name for name in tables if name.startswith(f"{head}.")] or [f"{head}.layer"], keys
     bare = len(keys) == 1 and isinstance(value, str)
     if bare and not (Path(value).suffix or Path(value).exists() or is_url(value)):  # a misspelt option
