@@ -25,7 +25,7 @@ wheel: $(BIN)/pip
 # Needs ../shared/data. The raster peers are Debian's grass-core, otb-bin and libotb-apps.
 bench: $(VENV)/bench.done
 	$(BIN)/python benchmarks/commands.py
-	$(BIN)/python benchmarks/photos.py build/bench label large rerun
+	$(BIN)/python benchmarks/photos.py build/bench streets label large rerun
 	$(BIN)/python benchmarks/buildings.py skeleton speed scale
 	$(BIN)/python benchmarks/image.py texture maxlik auto
 	$(BIN)/python benchmarks/rasters.py

@@ -2,6 +2,7 @@
 
 photo_recipe.py label EXAMPLES.csv OUT.npy     ResNet-50 features of a table's photos
 photo_recipe.py map FOLDER OUT.csv [MOST]      the recipe on a staged campus, on at most MOST photos
+photo_recipe.py forward PHOTOS.csv             print the CPU time of ResNet-50's forward passes alone
 photo_recipe.py siglip PHOTOS.csv              SigLIP 2 in transformers
 """
 
@@ -21,25 +22,37 @@ from landloom import load_legend
 from landloom.encoders.checkpoints import DEFAULT
 
 
+def batches(
+    table: Path, files: pd.Series, size: int, mean=(0.485, 0.456, 0.406), spread=(0.229, 0.224, 0.225)
+):
+    for start in range(0, len(files), size):
+        pictures = [
+            Image.open(table.parent / file).convert("RGB").resize((224, 224)) for file in files[start:][:size]
+        ]
+        yield torch.tensor((np.stack(pictures) / 255 - mean) / spread).float().permute(0, 3, 1, 2)
+
+
+@torch.inference_mode()
+def forward(table: Path) -> float:
+    """One photo at a time, which on a CPU is no slower than in batches."""
+    model, total = ResNetModel.from_pretrained("microsoft/resnet-50"), 0.0
+    for pixels in batches(table, pd.read_csv(table).file, 1):
+        started = time.process_time()
+        model(pixels)
+        total += time.process_time() - started
+    return total
+
+
+@torch.inference_mode()
 def features(table: Path, files: pd.Series, *, siglip: bool = False) -> np.ndarray:
     if siglip:
-        model, mean, spread = (
-            SiglipVisionModel.from_pretrained(DEFAULT.name, revision=DEFAULT.revision),
-            0.5,
-            0.5,
-        )
+        model = SiglipVisionModel.from_pretrained(DEFAULT.name, revision=DEFAULT.revision)
+        inputs = batches(table, files, 8, 0.5, 0.5)
     else:
-        model = ResNetModel.from_pretrained("microsoft/resnet-50")
-        mean, spread = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-    found = []
-    for start in range(0, len(files), 8):
-        pictures = [
-            Image.open(table.parent / file).convert("RGB").resize((224, 224)) for file in files[start:][:8]
-        ]
-        pixels = torch.tensor((np.stack(pictures) / 255 - mean) / spread).float().permute(0, 3, 1, 2)
-        with torch.inference_mode():
-            found.append(torch.nn.functional.normalize(model(pixels).pooler_output.flatten(1)).numpy())
-    return np.concatenate(found)
+        model, inputs = ResNetModel.from_pretrained("microsoft/resnet-50"), batches(table, files, 8)
+    return torch.nn.functional.normalize(
+        torch.cat([model(x).pooler_output.flatten(1) for x in inputs])
+    ).numpy()
 
 
 def recipe(folder: Path, output: str, most: str | None = None) -> None:
@@ -62,6 +75,8 @@ if __name__ == "__main__":
     job, path, *rest = sys.argv[1:]
     if job == "map":
         recipe(Path(path), *rest)
+    elif job == "forward":
+        print(forward(Path(path)))
     elif job == "label":
         np.save(rest[0], features(Path(path), pd.read_csv(path).file))
     else:

@@ -1,6 +1,6 @@
 """Accuracy and speed of the photo source, beside ResNet-50 with a linear SVM ("the recipe").
 
-python benchmarks/photos.py WORK_FOLDER [places] [scenes] [campus] [label] [large] [rerun]
+python benchmarks/photos.py WORK_FOLDER [places] [scenes] [campus] [streets] [label] [large] [rerun]
 
 Staged campuses and the recipe's results are kept in the work folder. A first full run takes about
 an hour of CPU time.
@@ -141,6 +141,23 @@ def cold(*arguments: object):
         return landloom(*arguments, "--overwrite", "--json", env={"LANDLOOM_CACHE": cache})
 
 
+def streets(work: Path) -> None:
+    """The whole command on real street photos, against nothing but ResNet-50's forward passes over them."""
+    header("`map`", "photos", "encoded", "CPU s", "MB", "ResNet-50: CPU s", "ratio")
+    for name, regions in {"raleigh_uses": "regions.gpkg", "barcelona_es": "buildings.parquet"}.items():
+        regions, photos = DATA / "places" / name / regions, DATA / "places" / name / "photos.csv"
+        peer = float(measure(*RECIPE, "forward", photos).stdout)
+        sources = {name: []}
+        if regions.stem == "buildings":
+            gpd.read_parquet(regions, columns=["levels", "geometry"]).to_parquet(work / "footprints.parquet")
+            sources["with footprints"] = ["--buildings", work / "footprints.parquet"]
+        for title, others in sources.items():
+            ours = cold("map", regions, "--photos", photos, *others, "-o", work / "streets")
+            found = json.loads(ours.stdout)["sources"]["photos"]
+            counts = found["photos"], found["views_encoded"]
+            row(title, *counts, ours.cpu_s, ours.peak_mb, peer, peer / ours.cpu_s)
+
+
 def label(work: Path) -> None:
     header("`photos label`", "CPU s", "MB", "transformers: CPU s", "MB", "ratio")
     pd.concat([photo_set("miniplaces")[:150], photo_set("sun")[:50]]).to_csv(work / "scenes.csv")
@@ -198,7 +215,7 @@ def rerun(work: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (places, scenes, campus, label, large, rerun)}
+    parts = {part.__name__: part for part in (places, scenes, campus, streets, label, large, rerun)}
     Path(sys.argv[1]).mkdir(parents=True, exist_ok=True)
     for name in sys.argv[2:] or parts:
         parts[name](Path(sys.argv[1]).resolve())

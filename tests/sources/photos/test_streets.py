@@ -6,6 +6,7 @@ from PIL import Image
 from shapely import box
 
 from landloom import map_land_use
+from landloom.sources.photos.embedding import Embedder
 
 
 def in_folder(photos, folder):
@@ -46,3 +47,31 @@ def test_a_photo_saved_again_at_other_sizes_counts_once(data, siglip, tmp_path):
     photos = pd.DataFrame({"file": files, "lon": 15.0, "lat": 45.0, "owner": range(len(files))})
     lot = gpd.GeoDataFrame(geometry=[box(14.999, 44.999, 15.001, 45.001)], crs=4326)
     assert map_land_use(lot, photos=photos).table.label.tolist() == ["residential"]
+
+
+def test_a_clear_region_is_encoded_at_full_size_only_beside_other_evidence(data, siglip, monkeypatch):
+    folder = data / "places/raleigh_uses"
+    regions = gpd.read_file(folder / "regions.gpkg").groupby("land_use").sample(6, random_state=0)
+    photos = pd.read_csv(folder / "photos.csv").merge(pd.read_csv(folder / "labels.csv"))
+    photos = in_folder(photos[photos.region_id.isin(regions.region_id)].groupby("region_id").head(1), folder)
+    enlarged, embed = [], Embedder.embed_full_size
+
+    def spy(self, views, sizes):
+        enlarged.extend(view.path for view in views)
+        return embed(self, views, sizes)
+
+    monkeypatch.setattr(Embedder, "embed_full_size", spy)
+    small = map_land_use(regions, photos={"path": photos, "detail": "low"}).table
+    assert not enlarged
+    map_land_use(regions, photos=photos)
+    confidence = photos.merge(small, on="region_id").set_index("file").confidence
+    assert set(confidence.index[confidence < 0.4]) <= set(enlarged)
+    assert enlarged and (confidence[enlarged] < 0.6).all() and (confidence > 0.6).sum() >= 5
+
+    enlarged.clear()
+    map_land_use(
+        regions,
+        photos=photos,
+        buildings=regions[["geometry"]].set_geometry(regions.centroid.to_crs(32617).buffer(5)),
+    )
+    assert (confidence[enlarged] > 0.6).sum() >= 5

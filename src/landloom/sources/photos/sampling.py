@@ -13,7 +13,8 @@ ROUNDS = (3, 3, 4, 6, 8, 12, 24)  # further bursts encoded, each time, for a reg
 DECIDED = 5.0  # a lead, in log-odds, that further photos are most unlikely to overturn
 MIN_CHANCE = 0.08  # the least chance of showing the region for which a photo is opened
 MIN_RELEVANCE = 0.25  # a photo with less, such as one of an empty road, is not worth its full size
-AT_FULL_SIZE, FURTHER_VIEWS = 10, 2  # bursts for each region; views for each burst
+MIN_CHANCE_AT_FULL_SIZE = 0.4  # nor is one that spreads itself thinly over many regions
+MAX_REVISITED, FURTHER_VIEWS = 10, 2  # bursts for each region; views for each burst
 SAME_PICTURE = 0.97  # the cosine of SigLIP embeddings from which one photo is a saved-again copy of another
 CHUNK = 4000
 
@@ -75,17 +76,10 @@ class Sampler:
         """Encode bursts, likeliest first, until each `wanted` region is decided or has none left."""
         region, burst = self.lines.region.to_numpy(), self.lines.camera.to_numpy()
 
-        def update() -> Aggregate:
-            return aggregate(self.lines, self.by_burst(self.shown), self.by_burst(self.indoor), exposure)
-
         def encoded() -> Mask:
             return np.isin(burst, self.encoded)
 
-        def doubtful() -> Indices:
-            undecided = wanted & (found.lead < DECIDED)
-            return self._likeliest(encoded() & undecided[region], found.before, AT_FULL_SIZE)
-
-        found = update()
+        found = self._aggregate(exposure)
         for count in ROUNDS:
             waiting = ~encoded() & np.isin(burst, self.burst[~self._tried])
             left = np.bincount(region[waiting], np.minimum(4 * found.before[waiting], 1), len(wanted))
@@ -95,15 +89,26 @@ class Sampler:
             self.encode(self._untried(chosen, 1))
             if self.classifier.scenes is not None:
                 self._silence_copies(encoded() & np.isin(region, region[np.isin(burst, chosen)]))
-            found = update()
-        if len(self.classifier.sizes) > 1:
-            relevant = np.nan_to_num(self.shown.sum(axis=1)) >= MIN_RELEVANCE
-            self.encode(np.flatnonzero(np.isin(self.burst, doubtful()) & relevant), resolution=1)
-            found = update()
+            found = self._aggregate(exposure)
         # A burst that began with a selfie may go on to show the place.
-        bursts = doubtful()
+        undecided = wanted & (found.lead < DECIDED)
+        bursts = self._likeliest(encoded() & undecided[region], found.before, MAX_REVISITED)
         self.encode(self._untried(bursts[self.by_burst(self.shown)[bursts].sum(axis=1) < 0.5], FURTHER_VIEWS))
-        return update()
+        return self._aggregate(exposure)
+
+    def refine(self, found: Aggregate, exposure: Array, wanted: Mask, count: int) -> Aggregate:
+        """Encode again, at full size, the `count` likeliest bursts of each `wanted`, undecided region."""
+        if len(self.classifier.sizes) == 1:
+            return found
+        relevant = np.nan_to_num(self.shown.sum(axis=1)) >= MIN_RELEVANCE
+        undecided = wanted & (found.lead < DECIDED)
+        useful = undecided[self.lines.region] & np.isin(self.lines.camera, self.burst[relevant])
+        bursts = self._likeliest(useful & (found.after >= MIN_CHANCE_AT_FULL_SIZE), found.after, count)
+        self.encode(np.flatnonzero(np.isin(self.burst, bursts) & relevant), resolution=1)
+        return self._aggregate(exposure)
+
+    def _aggregate(self, exposure: Array) -> Aggregate:
+        return aggregate(self.lines, self.by_burst(self.shown), self.by_burst(self.indoor), exposure)
 
     def _silence_copies(self, among: Mask) -> None:
         """Of the sight lines from one picture to one region, leave only the strongest."""

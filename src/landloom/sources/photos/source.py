@@ -13,19 +13,18 @@ from landloom.encoders.encoder import Siglip, open_encoder
 from landloom.io.photo_table import read_examples
 from landloom.learning.saving import open_model
 from landloom.learning.softmax import softmax
-from landloom.regions.outlines import centres
 from landloom.sources.photos import calibration, paper, teaching
-from landloom.sources.photos.aggregation import exposure_of
+from landloom.sources.photos.aggregation import Aggregate, exposure_of
 from landloom.sources.photos.cameras import bursts_and_lines, photos_near, views_of_photos
 from landloom.sources.photos.classifier import PhotoClassifier
 from landloom.sources.photos.details import photo_details
 from landloom.sources.photos.embedding import Embedder
 from landloom.sources.photos.options import PhotoOptions
-from landloom.sources.photos.sampling import Sampler
+from landloom.sources.photos.sampling import MAX_REVISITED, Sampler
+from landloom.sources.photos.scoring import score_regions
 from landloom.sources.photos.training import Trainer
 from landloom.sources.photos.visibility import Pieces, first_of_same_shape
 
-MIN_BURSTS = 0.15  # with less than this, a region has no evidence
 TRUST = 1.0  # the source calibrates its own probabilities
 
 
@@ -75,13 +74,15 @@ class PhotoSource:
         known = teaching.known_examples(views, lines if trains else lines[:0], study.known, every=self.paper)
         known = self.trainer.of_places(known) if has_words else known
         folds = np.where(study.known.notna() & (len(known) > 0), study.folds, -1)
-        parts = []
+        alone, parts = not earlier and study.known.isna().all(), []
         for fold in sorted({-1, *folds}, reverse=True):
             others = known[study.folds[known.region] != fold] if fold >= 0 else known
             classifier = self.saved or self.trainer.train(others)
             sampler, wanted = Sampler(views, lines, classifier, self.embedder), folds == fold
             parts.append(
-                self._vote(sampler, wanted) if self.paper else self._infer(sampler, wanted, teachers)
+                self._vote(sampler, wanted)
+                if self.paper
+                else self._infer(sampler, wanted, teachers, alone=alone)
             )
         self.trainer.report(known)
         if self.options.save_model is not None:
@@ -105,18 +106,25 @@ class PhotoSource:
         features = pd.DataFrame({"witnesses": votes, "shop_front": np.nan}).loc[table.index]
         return _Part(table, table[:0], features, details[details.region.isin(table.index)])
 
-    def _infer(self, sampler: Sampler, wanted: Mask, teachers: Floats | None) -> _Part:
+    def _sample(self, sampler: Sampler, wanted: Mask, *, alone: bool) -> Aggregate:
+        """Encode the `wanted` regions' photos small, and then some again at full size.
+
+        The full size costs four times as much. Where photos decide `alone`, it matters only if it may change
+        a label. Beside other evidence, or as features to learn from, how sure they are matters too.
+        """
+        exposure = exposure_of(self.study.regions)
+        found = sampler.decide(exposure, wanted)
+        if not alone:
+            return sampler.refine(found, exposure, wanted, MAX_REVISITED)
+        unclear = wanted.copy()
+        unclear[score_regions(sampler, found, self.study.regions).clear] = False
+        return sampler.refine(found, exposure, unclear, 1)
+
+    def _infer(self, sampler: Sampler, wanted: Mask, teachers: Floats | None, *, alone: bool) -> _Part:
         regions, legend = self.study.regions, sampler.classifier.legend
         first = first_of_same_shape(regions.to_numpy())
-        found = sampler.decide(exposure_of(regions), np.isin(first, first[wanted]))
-        rows = np.flatnonzero(found.bursts >= MIN_BURSTS)
-        shapes = regions.iloc[rows]
-        xy = centres(shapes.to_numpy())
-        street = sampler.by_region(found, sampler.by_burst(sampler.street)[sampler.encoded], rows)
-        facade, shop_front = np.nan_to_num(street[:, 0]), street[:, 1]
-        rates = calibration.base_rates(legend, shapes.area.to_numpy())
-        prior = calibration.log_prior(rates, found.mix, facade)
-        scores = prior + calibration.log_ratios(found.log_likelihood[rows], found.bursts[rows], facade, xy)
+        found = self._sample(sampler, np.isin(first, first[wanted]), alone=alone)
+        rows, xy, facade, shop_front, prior, scores = score_regions(sampler, found, regions)
         if teachers is not None and (count := int(teachers[rows].any(axis=1).sum())):
             vectors = sampler.by_region(found, np.array([*sampler.vectors.values()], np.float32), rows)
             scores += teaching.correction(vectors, softmax(scores), teachers[rows], xy, self.study.run.seed)
