@@ -1,6 +1,7 @@
 """The shipped encoder, scenes and constants, on real photos."""
 
 import geopandas as gpd
+import numpy as np
 import pandas as pd
 from PIL import Image
 from shapely import box
@@ -49,7 +50,7 @@ def test_a_photo_saved_again_at_other_sizes_counts_once(data, siglip, tmp_path):
     assert map_land_use(lot, photos=photos).table.label.tolist() == ["residential"]
 
 
-def test_a_clear_region_is_encoded_at_full_size_only_beside_other_evidence(data, siglip, monkeypatch):
+def test_the_full_size_is_spent_on_regions_that_are_unclear(data, siglip, monkeypatch):
     folder = data / "places/raleigh_uses"
     regions = gpd.read_file(folder / "regions.gpkg").groupby("land_use").sample(6, random_state=0)
     photos = pd.read_csv(folder / "photos.csv").merge(pd.read_csv(folder / "labels.csv"))
@@ -68,10 +69,23 @@ def test_a_clear_region_is_encoded_at_full_size_only_beside_other_evidence(data,
     assert set(confidence.index[confidence < 0.4]) <= set(enlarged)
     assert enlarged and (confidence[enlarged] < 0.6).all() and (confidence > 0.6).sum() >= 5
 
+    alone = set(enlarged)
     enlarged.clear()
-    map_land_use(
-        regions,
-        photos=photos,
-        buildings=regions[["geometry"]].set_geometry(regions.centroid.to_crs(32617).buffer(5)),
-    )
-    assert (confidence[enlarged] > 0.6).sum() >= 5
+    footprints = regions[["geometry"]].set_geometry(regions.centroid.to_crs(32617).buffer(5))
+    map_land_use(regions, photos=photos, buildings=footprints)
+    assert alone < set(enlarged) < set(photos.file)
+
+    beside_footprints = set(enlarged)
+    enlarged.clear()
+    map_land_use(regions, photos=photos, known="land_use")
+    assert beside_footprints < set(enlarged)
+
+
+def test_a_doubtful_photo_between_two_lots_is_looked_at_closely_before_they_go_unlabelled(siglip, tmp_path):
+    picture = np.full((224, 300, 3), (130.0, 180, 235))
+    picture[90:] = np.array([70, 130, 40]) + np.random.default_rng(0).normal(0, 18, (134, 300, 1))
+    Image.fromarray(picture.clip(0, 255).astype("uint8")).save(tmp_path / "lawn.jpg")
+    photos = pd.DataFrame({"file": [tmp_path / "lawn.jpg"], "lon": 15.0, "lat": 0.0001})
+    lots = [box(499_950, -20, 499_992, 40), box(500_008, -20, 500_050, 40)]
+    table = map_land_use(gpd.GeoDataFrame(geometry=lots, crs=32633), photos=photos).table
+    assert table.label.tolist() == ["recreation", "recreation"]

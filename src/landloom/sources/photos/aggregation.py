@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from landloom.core.arrays import Array
+from landloom.core.arrays import Array, Mask
 from landloom.learning.softmax import softmax
 
 OFF_TOPIC = 0.5  # how often a photo of a region shows, or seems to, something other than its use
@@ -31,6 +31,7 @@ PSEUDO_BURSTS = 6.0  # how firmly a region is expected to be photographed like t
 PSEUDO_REGIONS = 10.0  # how firmly, by class, the classes are expected to be equally common
 MIX_POWER = 0.35  # on the mix of classes: at 1, a suburb's houses would outvote the one photo of its shop
 FRINGE_M = 5.0  # how far round a region its photographers stand
+MIN_BURSTS = 0.15  # with less than this, a region has no evidence
 ROUNDS = 12
 
 
@@ -44,6 +45,11 @@ class Aggregate(NamedTuple):
     before: Array
     after: Array
     mix: Array
+
+    @property
+    def has_evidence(self) -> Mask:
+        """The regions of which enough was seen to give a label."""
+        return self.bursts >= MIN_BURSTS
 
     @property
     def lead(self) -> Array:

@@ -14,6 +14,7 @@ DECIDED = 5.0  # a lead, in log-odds, that further photos are most unlikely to o
 MIN_CHANCE = 0.08  # the least chance of showing the region for which a photo is opened
 MIN_RELEVANCE = 0.25  # a photo with less, such as one of an empty road, is not worth its full size
 MIN_CHANCE_AT_FULL_SIZE = 0.4  # nor is one that spreads itself thinly over many regions
+MIN_CHANCE_WITHOUT_EVIDENCE = 0.25  # less will do where the full size may give a region its only label
 MAX_REVISITED, FURTHER_VIEWS = 10, 2  # bursts for each region; views for each burst
 SAME_PICTURE = 0.97  # the cosine of SigLIP embeddings from which one photo is a saved-again copy of another
 CHUNK = 4000
@@ -103,7 +104,8 @@ class Sampler:
         relevant = np.nan_to_num(self.shown.sum(axis=1)) >= MIN_RELEVANCE
         undecided = wanted & (found.lead < DECIDED)
         useful = undecided[self.lines.region] & np.isin(self.lines.camera, self.burst[relevant])
-        bursts = self._likeliest(useful & (found.after >= MIN_CHANCE_AT_FULL_SIZE), found.after, count)
+        least = np.where(found.has_evidence, MIN_CHANCE_AT_FULL_SIZE, MIN_CHANCE_WITHOUT_EVIDENCE)
+        bursts = self._likeliest(useful & (found.after >= least[self.lines.region]), found.after, count)
         self.encode(np.flatnonzero(np.isin(self.burst, bursts) & relevant), resolution=1)
         return self._aggregate(exposure)
 

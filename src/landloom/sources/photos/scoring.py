@@ -11,9 +11,8 @@ from landloom.sources.photos import calibration
 from landloom.sources.photos.aggregation import Aggregate
 from landloom.sources.photos.sampling import Sampler
 
-MIN_BURSTS = 0.15  # with less than this, a region has no evidence
 # Beyond these, the full size gained no labels in street views of Raleigh, Barcelona and Shenzhen.
-CLEAR_PROBABILITY, CLEAR_LEAD = 0.45, 0.1
+CLEAR_ALONE, CLEAR_BESIDE_OTHERS, CLEAR_LEAD = 0.45, 0.75, 0.1
 
 
 class RegionScores(NamedTuple):
@@ -27,17 +26,19 @@ class RegionScores(NamedTuple):
     prior: Floats
     scores: Floats
 
-    @property
-    def clear(self) -> Indices:
-        """The regions whose likeliest class is likely, and well ahead of the next."""
+    def clear(self, *, alone: bool) -> Indices:
+        """The regions whose likeliest class is likely, and well ahead of the next.
+
+        Unless the photos decide `alone`, it must be likely enough to stand against other evidence.
+        """
         ranked = np.sort(np.pad(softmax(self.scores), ((0, 0), (1, 0))), axis=1)
         best, lead = ranked[:, -1], ranked[:, -1] - ranked[:, -2]
-        return self.rows[(best >= CLEAR_PROBABILITY) & (lead >= CLEAR_LEAD)]
+        return self.rows[(best >= (CLEAR_ALONE if alone else CLEAR_BESIDE_OTHERS)) & (lead >= CLEAR_LEAD)]
 
 
 def score_regions(sampler: Sampler, found: Aggregate, regions: Any) -> RegionScores:
     """Join what the bursts `found` with the base rates and the facades nearby."""
-    rows = np.flatnonzero(found.bursts >= MIN_BURSTS)
+    rows = np.flatnonzero(found.has_evidence)
     shapes = regions.iloc[rows]
     xy = centres(shapes.to_numpy())
     street = sampler.by_region(found, sampler.by_burst(sampler.street)[sampler.encoded], rows)

@@ -74,7 +74,7 @@ class PhotoSource:
         known = teaching.known_examples(views, lines if trains else lines[:0], study.known, every=self.paper)
         known = self.trainer.of_places(known) if has_words else known
         folds = np.where(study.known.notna() & (len(known) > 0), study.folds, -1)
-        alone, parts = not earlier and study.known.isna().all(), []
+        parts = []
         for fold in sorted({-1, *folds}, reverse=True):
             others = known[study.folds[known.region] != fold] if fold >= 0 else known
             classifier = self.saved or self.trainer.train(others)
@@ -82,7 +82,7 @@ class PhotoSource:
             parts.append(
                 self._vote(sampler, wanted)
                 if self.paper
-                else self._infer(sampler, wanted, teachers, alone=alone)
+                else self._infer(sampler, wanted, teachers, alone=not earlier)
             )
         self.trainer.report(known)
         if self.options.save_model is not None:
@@ -109,15 +109,15 @@ class PhotoSource:
     def _sample(self, sampler: Sampler, wanted: Mask, *, alone: bool) -> Aggregate:
         """Encode the `wanted` regions' photos small, and then some again at full size.
 
-        The full size costs four times as much. Where photos decide `alone`, it matters only if it may change
-        a label. Beside other evidence, or as features to learn from, how sure they are matters too.
+        The full size costs four times as much, so it is spent where it may change a label. With known labels
+        the probabilities are learned from, and all of them matter.
         """
         exposure = exposure_of(self.study.regions)
         found = sampler.decide(exposure, wanted)
-        if not alone:
+        if self.study.known.notna().any():
             return sampler.refine(found, exposure, wanted, MAX_REVISITED)
         unclear = wanted.copy()
-        unclear[score_regions(sampler, found, self.study.regions).clear] = False
+        unclear[score_regions(sampler, found, self.study.regions).clear(alone=alone)] = False
         return sampler.refine(found, exposure, unclear, 1)
 
     def _infer(self, sampler: Sampler, wanted: Mask, teachers: Floats | None, *, alone: bool) -> _Part:
