@@ -1,4 +1,4 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import geopandas as gpd
@@ -94,6 +94,15 @@ def town(tmp_path_factory):
         patch.setenv("LANDLOOM_CACHE", str(folder / "cache"))
         town.publish(town.folder, title=f"Town {MARKUP}")
     return town
+
+
+@pytest.fixture
+def tied_town(town, tmp_path):
+    """The town, whose last square is one of two classes."""
+    table = town.table.assign(one_of=pd.Series({11: "commercial or public"}, dtype="str"))
+    tied = replace(town, table=table, folder=tmp_path / "tied")
+    tied.publish(tied.folder)
+    return tied
 
 
 @pytest.fixture(autouse=True)

@@ -51,7 +51,7 @@ def style_of(path):
     with closing(sqlite3.connect(path)) as database:
         (qml,) = database.execute("SELECT styleQML FROM layer_styles WHERE useAsDefault").fetchone()
     root = ElementTree.fromstring(qml)
-    colours = [option.get("value") for option in root.iter("Option") if option.get("name") == "color"]
+    colours = [symbol.find(".//Option[@name='color']").get("value") for symbol in root.iter("symbol")]
     return {node.get("value"): colours[int(node.get("symbol"))] for node in root.iter("category")}
 
 
@@ -81,6 +81,17 @@ def colours_in_qgis(path, then=""):
 def test_qgis_opens_the_geopackage_in_the_legends_colours(town):
     colours = town.table.label.map(town.legend.colours).fillna("#9aa0a6")
     assert colours_in_qgis(town.folder / "landuse.gpkg") == list(colours)
+
+
+def test_a_tie_has_a_category_of_its_own(tied_town):
+    style = style_of(tied_town.folder / "landuse.gpkg")
+    assert list(style) == [*tied_town.legend.names, "commercial or public", ""]
+    assert style["commercial or public"] == style["commercial"]
+
+
+def test_qgis_draws_a_tie_on_the_colour_of_its_first_class(tied_town):
+    colours = tied_town.table.label.fillna("commercial").map(tied_town.legend.colours)
+    assert colours_in_qgis(tied_town.folder / "landuse.gpkg") == list(colours)
 
 
 def test_a_style_that_qgis_saves_in_the_geopackage_is_loaded_again_and_guarded(town, tmp_path):

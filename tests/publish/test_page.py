@@ -441,3 +441,20 @@ def test_the_report_fits_a_phone_and_keeps_markup_as_text(town, visit):
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
     assert town.markup in page.inner_text("#areas")
     assert page.locator("img").count() == 1
+
+
+def test_a_tie_shows_both_classes_until_it_is_labelled(tied_town, visit):
+    page, legend = visit(tied_town.folder / "map.html"), tied_town.legend
+    first, second = (legend.classes[name] for name in ("commercial", "public"))
+    expect(page.locator("#ties")).to_have_text(f"{first.title} or {second.title}(8%)")
+    colours(page, [])
+    x, y = map(int, spot(page, 11).values())
+    row = Image.open(io.BytesIO(page.locator("#map").screenshot())).convert("RGB").crop((x, y, x + 8, y + 1))
+    assert {"#" + bytes(colour).hex() for _, colour in row.getcolors()} == {first.colour, second.colour}
+    click(page, 11)
+    expect(page.locator("#remark")).to_have_text(
+        f"The evidence fits {first.title} and {second.title} equally"
+    )
+    correct(page, second.title)
+    expect(page.locator("#ties")).to_be_empty()
+    assert colours(page, [11]) == [second.colour]

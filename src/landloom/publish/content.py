@@ -129,7 +129,7 @@ def rows_content(table: Any, caption: Caption, crs: Any = None) -> Content:
     areas = table["area_m2"].to_numpy(float, na_value=0) if measured else _repaired(shapes).area.to_numpy()
     areas = np.nan_to_num(areas, posinf=0)
     doubtful = (np.round(confidence_of(table), 8) < DOUBTFUL) & (index != NO_CLASS)
-    pair = _pairs(table, caption.legend.names) * (index == NO_CLASS)
+    pair = tied_pairs(table, caption.legend.names)
     pair *= np.bincount(pair, areas)[pair] >= LEAST_TIE * areas[~networks].sum()
     rows, noun = Rows(shapes, outlines, points, index, areas, doubtful, networks, pair), _noun(table, points)
     totals = _totals(rows, np.ones(len(shapes)), len(classes), noun, strays)
@@ -183,11 +183,13 @@ def class_index(table: Any, names: Sequence[str]) -> Bytes:
     return np.where(found < 0, NO_CLASS, found).astype(np.uint8)
 
 
-def _pairs(table: Any, names: Sequence[str]) -> Indices:
+def tied_pairs(table: Any, names: Sequence[str]) -> Indices:
+    """Each row's `Rows.pair`."""
     if ONE_OF not in table:
         return np.zeros(len(table), np.intp)
     codes = {either(names[a], names[b]): 256 * a + b for a, b in permutations(range(len(names)), 2)}
-    return np.asarray(table[ONE_OF].astype("str").map(codes).fillna(0), np.intp)
+    pairs = table[ONE_OF].astype("str").map(codes).fillna(0) * (class_index(table, names) == NO_CLASS)
+    return np.asarray(pairs, np.intp)
 
 
 def confidence_of(table: Any) -> Floats:

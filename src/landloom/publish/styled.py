@@ -1,14 +1,11 @@
 """Labelled layers that open styled in QGIS, and carry what `draw` needs to draw them again."""
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import Element, SubElement, tostring
 
 import geopandas as gpd
 import pandas as pd
-import shapely
 from pydantic import TypeAdapter, ValidationError, field_validator
 
 from landloom.core.errors import InputError
@@ -22,8 +19,9 @@ from landloom.io.output import atomic
 from landloom.io.storable import note_changed_columns
 from landloom.io.vectors import layer_info, layer_names, read_vector, write_layer, write_vector
 from landloom.publish.options import Scheme
-from landloom.publish.schemes import MapClass, map_classes
-from landloom.publish.wording import NO_LABEL, accuracy_statement, printable
+from landloom.publish.qgis_style import qml_style
+from landloom.publish.schemes import map_classes
+from landloom.publish.wording import accuracy_statement
 
 METADATA_KEY = "LANDLOOM"
 FORMAT = 1
@@ -95,7 +93,7 @@ def write_geopackage(
     }
     stored = caption.model_dump() | {"legend": caption.legend.model_dump(include=drawn)}  # type: ignore[arg-type]
     write_layer(with_codes(table, caption), path, layer, {METADATA_KEY: json.dumps(stored)})
-    qml = _qml(table, map_classes(caption.legend, caption.scheme))
+    qml = qml_style(table, map_classes(caption.legend, caption.scheme))
     tables = {} if streets is None else {STREETS_TABLE: streets}
     tables[STYLES] = pd.DataFrame([_style_row(path, layer, qml)])
     for name, rows in tables.items():
@@ -140,29 +138,3 @@ def _style_row(path: Path, layer: str, qml: str) -> dict[str, Any]:
         "ui": "",
         "update_time": pd.Timestamp.now("UTC").floor("s"),
     }
-
-
-def _qml(table: Any, classes: Sequence[MapClass]) -> str:
-    points = shapely.get_dimensions(table.geometry.to_numpy()).max() == 0
-    root = Element("qgis", version="3.22.0", styleCategories="Symbology")
-    renderer = SubElement(root, "renderer-v2", type="categorizedSymbol", attr="label", enableorderby="1")
-    categories, symbols = SubElement(renderer, "categories"), SubElement(renderer, "symbols")
-    # QGIS gives the category with an empty value to every row that no other takes.
-    for number, entry in enumerate([*classes, MapClass("", NO_LABEL, "#9aa0a6")]):
-        title = f"{entry.code} {entry.title}".strip()
-        SubElement(categories, "category", value=entry.name, label=title, symbol=str(number), render="true")
-        symbol = SubElement(symbols, "symbol", name=str(number), type="marker" if points else "fill")
-        part = SubElement(symbol, "layer", {"class": "SimpleMarker" if points else "SimpleFill"})
-        look = {
-            "color": ",".join(map(str, (*bytes.fromhex(entry.colour[1:]), 255))),
-            "style": "solid" if entry.name else "b_diagonal",
-            "outline_color": "29,35,41,110",
-            "outline_width": "0.06",
-            "outline_width_unit": "MM",
-        }
-        options = SubElement(part, "Option", type="Map")
-        for name, value in look.items():
-            SubElement(options, "Option", name=name, value=value, type="QString")
-    # Largest first, so that no shape is lost under one that overlaps it.
-    SubElement(SubElement(renderer, "orderby"), "orderByClause", asc="0").text = "area($geometry)"
-    return printable(tostring(root, encoding="unicode"))

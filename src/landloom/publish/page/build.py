@@ -15,7 +15,7 @@ from landloom.core.errors import InputError
 from landloom.core.evidence import Evidence
 from landloom.core.options import Run
 from landloom.io.labels import as_text
-from landloom.publish.content import DOUBTFUL, Content, Rows, class_index, confidence_of
+from landloom.publish.content import DOUBTFUL, Content, Rows, class_index, confidence_of, tied_pairs
 from landloom.publish.outlines import Outlines
 from landloom.publish.page.packing import Pack
 from landloom.publish.streets import STYLES
@@ -126,6 +126,7 @@ class Page:
 def pack_labels(pack: Pack, table: Any, names: Sequence[str]) -> None:
     """Pack what changes when a map learns: each row's label, its probabilities, and where it came from."""
     pack.add_bytes("label", class_index(table, names))
+    pack.add_integers("pair", tied_pairs(table, names))
     if not np.isnan(confidence := confidence_of(table)).all() or "decided_by" in table:
         # Rounded down, so that the page and the sheet agree on which labels are doubtful.
         pack.add_bytes("confidence", np.floor(np.round(100 * np.nan_to_num(confidence).clip(0, 1), 6)))

@@ -42,6 +42,11 @@ function wordOf(data, name, row) {
   return data[`${name}.words`]?.[data[name][row]];
 }
 
+// The two classes of a pair, which content.py numbers from their places.
+function tiedClasses(data, pair) {
+  return [data.classes[pair >> 8], data.classes[pair & 255]];
+}
+
 function position(data, row) {
   return [data.lon[row], data.lat[row]].map((millionths) => (millionths / 1e6).toFixed(6));
 }

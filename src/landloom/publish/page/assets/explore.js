@@ -76,6 +76,11 @@ class RowMode {
     return this.labels.entries.get(row)?.place ?? this.data.label[row];
   }
 
+  // The pair of classes that tie for an unlabelled row, or 0.
+  pair(row) {
+    return this.labels.entries.has(row) ? 0 : this.data.pair[row];
+  }
+
   isKnown(row) {
     return wordOf(this.data, "decidedBy", row) === "known";
   }
@@ -102,6 +107,7 @@ class RowMode {
     const { data, key, page } = this;
     const amounts = new Array(data.classes.length + 1).fill(0);
     this.shown = new Uint8Array(data.label.length);
+    const ties = new Map();
     let [count, total, doubtful] = [0, 0, 0];
     for (const row of data.label.keys()) {
       this.shown[row] = key.passes(this.label(row), this.confidence(row));
@@ -109,11 +115,12 @@ class RowMode {
       const amount = data.points ? 1 : data.area[row];
       amounts[Math.min(this.label(row), data.classes.length)] += amount;
       if (this.isDoubtful(row)) doubtful += amount;
+      if (this.pair(row)) ties.set(this.pair(row), (ties.get(this.pair(row)) ?? 0) + amount);
       count += this.shown[row];
       total++;
     }
     this.bold = key.isFiltering && count <= MAX_BOLD;
-    key.showShares(amounts);
+    key.showShares(amounts, ties);
     byId("doubtful").hidden = !doubtful;
     byId("doubtful-share").textContent = `(${percent(doubtful / amounts.reduce((a, b) => a + b))})`;
     byId("showing").textContent = `Showing ${counted(count)} of ${plural(total, data.noun)}.`;
@@ -138,6 +145,7 @@ class RowMode {
     const fill = (row) => {
       const colour = data.classes[this.label(row)]?.colour;
       if (!shown[row] || (page.backdrop && row === this.selected)) return null; // the ground shows through
+      if (this.pair(row)) return tiedStripes(context, tiedClasses(data, this.pair(row)));
       if (!colour) return data.network[row] ? !page.backdrop && "#fff" : stripes(context);
       return this.isDoubtful(row) ? stripes(context, colour) : colour;
     };
@@ -176,6 +184,7 @@ class RowMode {
     }
     if (this.isKnown(row)) return "A known label, kept as given";
     if (data.network[row]) return "A whole network of streets, which counts in no share";
+    if (this.pair(row)) return `The evidence fits ${tiedClasses(data, this.pair(row)).map(classTitle).join(" and ")} equally`;
     return this.isPredicted(row) ? grounds(data, row) : "Too little evidence, or a tie";
   }
 

@@ -1,5 +1,7 @@
 // The key, whose classes can be switched off, and the filter by confidence.
 
+const MAX_TIES = 5;
+
 class Key {
   constructor(data, changed) {
     Object.assign(this, { data, changed });
@@ -58,12 +60,21 @@ class Key {
     return !this.hidden.has(place) && confidence >= this.least && confidence <= this.most;
   }
 
-  // `amounts` has an item for each class, and a last one for what has none.
-  showShares(amounts) {
+  // `amounts` has an item for each class, and a last one for what has none. `ties` has parts of that, by pair.
+  showShares(amounts, ties = []) {
     const total = amounts.reduce((sum, amount) => sum + amount, 0);
     this.rows.forEach(({ node, share }, i) => {
       node.hidden = !amounts[i];
       share.textContent = percent(amounts[i] / total);
     });
+    const largest = [...ties].sort((a, b) => b[1] - a[1]).slice(0, MAX_TIES);
+    byId("ties").replaceChildren(...largest.map(([pair, amount]) => this.tieRow(pair, amount / total)));
+  }
+
+  tieRow(pair, share) {
+    const [first, second] = tiedClasses(this.data, pair);
+    const sample = swatch({ colour: `repeating-linear-gradient(90deg, ${first.colour} 0 3px, ${second.colour} 3px 4px)` });
+    const title = element("span", { className: "grow" }, `${classTitle(first)} or ${classTitle(second)}`);
+    return element("p", { className: "row" }, sample, title, element("span", { className: "figure" }, `(${percent(share)})`));
   }
 }

@@ -23,6 +23,21 @@ function stripes(context, colour) {
   return PATTERNS.get(colour);
 }
 
+// Upright stripes of two classes' colours, for a row that is one of the two.
+function tiedStripes(context, entries) {
+  const key = entries.map(({ colour }) => colour).join();
+  if (!PATTERNS.has(key)) {
+    const tile = Object.assign(document.createElement("canvas"), { width: 4, height: 1 });
+    const pen = tile.getContext("2d");
+    entries.forEach(({ colour }, i) => {
+      pen.fillStyle = colour;
+      pen.fillRect(3 * i, 0, 3, 1);
+    });
+    PATTERNS.set(key, context.createPattern(tile, "repeat"));
+  }
+  return PATTERNS.get(key);
+}
+
 // Polygons, or points where the rows have none.
 class RowLayer {
   constructor(data, name, points) {
