@@ -3,7 +3,7 @@
 import numpy as np
 import shapely
 
-from landloom.core.arrays import Floats, Indices, Mask, Shapes
+from landloom.core.arrays import Floats, Indices, Mask, Shapes, as_complex
 from landloom.regions.outlines import walls_of
 
 _OPEN_LAND_FACTOR = 6
@@ -127,7 +127,7 @@ def _tails(block: shapely.Geometry) -> Shapes:
 def _shared_outlines(faces: Shapes) -> tuple[Indices, Indices, Floats]:
     """Neighbouring faces, both ways round, and the length between them. They have the very same walls."""
     walls = walls_of(faces)
-    middles = (walls.start + walls.start[walls.following]) @ np.array([1, 1j])
+    middles = as_complex(walls.start + walls.start[walls.following])
     order = np.argsort(middles)
     twins = np.flatnonzero(np.diff(middles[order]) == 0)
     one, other = order[np.r_[twins, twins + 1]], order[np.r_[twins + 1, twins]]

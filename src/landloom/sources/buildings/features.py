@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from landloom.core.arrays import Array, Floats, Singles
+from landloom.core.arrays import Array, Floats, Singles, as_complex
 from landloom.regions.neighbours import Neighbours
 
 TOUCHING = 0.3
@@ -183,7 +183,7 @@ def _density(area: Singles, xy: Floats) -> Columns:
     built, xy = np.minimum(area[rows], _LARGEST_IN_DENSITY).astype(float), xy[rows]
     for scale in _DENSITY_SCALES:
         # Footprints are gathered into cells, so that the work does not grow with how dense they are.
-        cell = pd.factorize(xy // (scale / 2) @ np.array([1, 1j]))[0]
+        cell = pd.factorize(as_complex(xy // (scale / 2)))[0]
         mass = np.bincount(cell, built)
         middles = np.column_stack([np.bincount(cell, built * axis) / mass for axis in xy.T])
         first, second = KDTree(middles).query_pairs(2.5 * scale, output_type="ndarray").T

@@ -13,7 +13,7 @@ import pandas as pd
 import shapely
 
 from landloom.compute.workers import run_tasks
-from landloom.core.arrays import Floats, Shapes
+from landloom.core.arrays import Floats, Shapes, as_complex
 from landloom.core.crs import to_metric
 from landloom.core.options import Run
 from landloom.regions.outlines import PATCH_SIZE, Walls, walls_of
@@ -128,7 +128,7 @@ def measure_shapes(shapes: Shapes, run: Run | None = None) -> pd.DataFrame:
 
 def _grain(walls: Walls, count: int) -> Any:
     """The sum of wall lengths times ``exp(4i * angle)``, in which walls at right angles agree."""
-    turned = walls.length * (walls.direction @ np.array([1, 1j])) ** 4
+    turned = walls.length * as_complex(walls.direction) ** 4
     return np.bincount(walls.owner, turned.real, count) + 1j * np.bincount(walls.owner, turned.imag, count)
 
 
@@ -151,9 +151,9 @@ def _measure_batch(shapes: Shapes) -> pd.DataFrame:
     grain = _grain(walls, count)
     lines = _centre_lines(shapes, walls, grain)
     area, perimeter = shapely.area(shapes), shapely.length(shapes)
-    heading = walls.direction @ np.array([1, 1j])
+    heading = as_complex(walls.direction)
     turn = np.angle(heading[walls.following] / heading)
-    aligned = (walls.start @ np.array([1, 1j])) * np.exp(-1j * np.angle(grain) / 4)[walls.owner]
+    aligned = as_complex(walls.start) * np.exp(-1j * np.angle(grain) / 4)[walls.owner]
     east, north = (most(part) + most(-part) for part in (aligned.real, aligned.imag))
     hull = shapely.convex_hull(shapes)
     table = pd.DataFrame(

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from landloom.compute.workers import run_tasks
 from landloom.core.arrays import Array, Floats
@@ -46,7 +47,8 @@ def mean_scores(members: list[EnsembleMember], features: pd.DataFrame, run: Run)
         )
     task = partial(_score_batch, [(member, Ranking(features, member.ranked)) for member in members])
     batches = [features[start : start + PATCH_SIZE] for start in range(0, len(features), PATCH_SIZE)]
-    return np.hstack(list(run_tasks(task, batches, run, label="Classifying"))).T
+    with threadpool_limits(1):  # the batches already fill the cores
+        return np.hstack(list(run_tasks(task, batches, run, label="Classifying"))).T
 
 
 def _score_batch(members: list[tuple[EnsembleMember, Ranking]], batch: pd.DataFrame) -> Floats:
