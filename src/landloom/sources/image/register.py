@@ -10,6 +10,7 @@ import pandas as pd
 from affine import Affine
 from rasterio.crs import CRS
 from rasterio.windows import Window
+from threadpoolctl import threadpool_limits
 
 from landloom.core.arrays import Floats, Singles
 from landloom.core.crs import require_crs
@@ -62,7 +63,8 @@ def register(
         crs, true, shown = _read_points(options, scene, reference)
     elif reference is not None:
         scene.require_overlap(reference.grid, reference.name)
-        true, shown = find_tie_points(*_grays(scene, reference, options.band), order, run)
+        with threadpool_limits(1):  # the patches already fill the cores
+            true, shown = find_tie_points(*_grays(scene, reference, options.band), order, run)
         crs, true = scene.grid.crs, np.column_stack(scene.grid.to_map(*true.T))
     else:
         raise InputError(
