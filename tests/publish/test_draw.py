@@ -36,7 +36,10 @@ app.initQgis()
 layer = QgsVectorLayer(sys.argv[1] + "|layername=regions", "regions", "ogr")
 renderer, context = layer.renderer().clone(), QgsRenderContext()
 renderer.startRender(context, layer.fields())
-print(json.dumps([renderer.symbolForFeature(row, context).color().name() for row in layer.getFeatures()]))
+def colour(row):
+    context.expressionContext().setFeature(row)
+    return renderer.symbolForFeature(row, context).color().name()
+print(json.dumps([colour(row) for row in layer.getFeatures()]))
 renderer.stopRender(context)
 """
 RESTYLED = """
@@ -75,6 +78,7 @@ def colours_in_qgis(path, then=""):
     command = [SYSTEM_PYTHON, "-I", "-c", IN_QGIS + then, path]
     quiet = {"QT_QPA_PLATFORM": "offscreen", "HOME": str(path.parent.parent)}
     output = subprocess.run(command, env=quiet, capture_output=True, text=True, check=False)
+    assert "partially supported" not in output.stderr
     return json.loads(output.stdout)
 
 

@@ -234,7 +234,7 @@ def _describe(columns: pd.DataFrame, study: Study, summary: Summary) -> None:
         pairs = listed(f"{pair} ({count:,})" for pair, count in columns[ONE_OF].value_counts().items())
         summary.note(
             f"Regions with no label, since the evidence fits two classes equally: {pairs}. "
-            "Label them with --known or in `landloom review`. A few dozen labels teach it the rest."
+            "Label them with --known or in `landloom review`. Given a few dozen, it predicts the rest."
         )
     elif not counts.sum():
         summary.note("No source saw enough of any region to label it.")

@@ -215,6 +215,8 @@ def write_layer(
                 layer=layer,
                 layer_metadata=metadata,
                 layer_options=options,
+                # An older QGIS warns that it may not read version 1.4.
+                dataset_options={"VERSION": "1.2"} if suffix == ".gpkg" else None,
                 promote_to_multi=False,
                 use_arrow=True,
             )
