@@ -40,6 +40,7 @@ TWINS = {
     "draw": ("draw_map", ".png"),
     "suggest": ("suggest", ".csv"),
     "review": ("review_map", ""),
+    "fetch": ("fetch", ""),
 }
 COMPILED = ("buildings label", "image classify", "image texture", "image register", "map", "demo")
 # A review is timed up to its first suggestion, when it would wait for the browser.
@@ -166,6 +167,7 @@ def jobs(work: Path, stack: ExitStack) -> list[Job]:
 
 def map_jobs(work: Path, stack: ExitStack) -> list[Job]:
     """Each `map` is the plain one of `jobs` with one thing changed. Zones stand for districts."""
+    from services.test_overture import Overture
     from test_postgis import PASSWORD, new_database
 
     database = f"postgresql://ann:{quote(PASSWORD, safe='')}@{stack.enter_context(new_database())}"
@@ -180,6 +182,11 @@ def map_jobs(work: Path, stack: ExitStack) -> list[Job]:
         rows[::20][["parcel_id", "land_use"]].to_csv(labels := own / "labels.csv", index=False)
         known = plain | {"known": labels, "id": "parcel_id"}
         places = staging.overture_places(rows, count, own / "places.parquet")
+        houses = staging.overture_buildings(gpd.read_file(buildings), own / "buildings.parquet")
+        extent = rows.to_crs(4326).total_bounds
+        overture = stack.enter_context(closing(Overture(extent)))
+        overture.files |= {"building": houses.read_bytes(), "place": places.read_bytes()}
+        served = {"sources": "overture", "service_url": f"overture={overture.url}"}
         table = staging.assessors_table(rows, own / "assessor.csv")
         image = staging.image_under(rows, CAMBRIDGE / "aerial_1m.tif", own / "image.tif")
         half = ",".join(f"{edge:.5f}" for edge in rows[: len(rows) // 2].to_crs(4326).total_bounds)
@@ -188,6 +195,7 @@ def map_jobs(work: Path, stack: ExitStack) -> list[Job]:
         for command, variant, source, options in [
             ("map", "", parcels, plain),
             ("map", "--context PLACES", parcels, plain | {"context": places}),
+            ("map", "--buildings OVERTURE", parcels, {"buildings": houses}),
             ("map", "POSTGIS", staging.postgis_table(rows, database, f"parcels_{count}"), plain),
             ("map", "--grid 50", parcels, plain | {"grid": 50}),
             ("map", "--grid h3:11", parcels, plain | {"grid": "h3:11"}),
@@ -199,6 +207,7 @@ def map_jobs(work: Path, stack: ExitStack) -> list[Job]:
             ("draw", "--inset --backdrop", map, figure),
             ("suggest", "", map, {}),
             ("review", "", own, {}),
+            ("fetch", "--from overture", ",".join(f"{edge:.5f}" for edge in extent), served),
         ]:
             job = Job(command, *TWINS[command], {}, variant=variant)
             jobs.setdefault(job.name, job).inputs[size] = (source, options)

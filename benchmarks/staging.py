@@ -91,6 +91,21 @@ def overture_places(parcels, count: int, path: Path) -> Path:
     return path
 
 
+def overture_buildings(footprints, path: Path) -> Path:
+    """Footprints with Overture's columns. One in three has a class, floors and a height."""
+    rows = footprints[["geometry"]].to_crs(4326)
+    known = pd.Series(np.arange(len(rows)) % 3 == 0, rows.index)
+    stated = {"subtype": "residential", "class": "house", "num_floors": 2, "height": 7.5}
+    rows = rows.assign(
+        id=[f"{number:032x}" for number in range(len(rows))],
+        version=1,
+        sources=[[{"dataset": "OpenStreetMap", "license": "ODbL-1.0"}]] * len(rows),
+        **{name: known.map({True: value}) for name, value in stated.items()},
+    )
+    rows.to_parquet(path, write_covering_bbox=True, compression="zstd", row_group_size=20_000)
+    return path
+
+
 def assessors_table(parcels, path: Path) -> Path:
     """Eight columns of numbers by `parcel_id`, in another order, as a European spreadsheet saves them."""
     numbers = np.random.default_rng(0).lognormal(size=(len(parcels), 8)) * parcels.area.to_numpy()[:, None]

@@ -46,7 +46,7 @@ def features(shapes, **properties):
 class Overture(Server):
     name = "overture"
 
-    def __init__(self):
+    def __init__(self, extent=(9, 49, 13, 51)):
         super().__init__()
         x, y = (np.mgrid[:6, :6].reshape(2, -1) * 0.0003 + [[10.0001], [50.0001]]).tolist()
         houses = shapely.buffer(shapely.points(x, y), 0.00007, cap_style="square")
@@ -70,7 +70,7 @@ class Overture(Server):
                 **{"class": "primary"},
             ),
         }
-        extents = [(kind, kind, (9, 49, 13, 51)) for kind in self.files]
+        extents = [(kind, kind, extent) for kind in self.files]
         extents += [("building", "elsewhere", (-80, 0, -70, 10)), ("address", "addresses", (9, 49, 13, 51))]
         items = [
             {
